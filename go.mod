@@ -1,0 +1,3 @@
+module github.com/ol-agent/ol-agent
+
+go 1.26.0
