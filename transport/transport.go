@@ -1,0 +1,102 @@
+// Package transport carries encoded messages to the backends that store
+// lineage. A sender makes one attempt and says how each message fared: it never
+// retries, and it reports Delivered only once the backend has the message.
+package transport
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/ol-agent/ol-agent/lineage"
+)
+
+// Destination is one place that reports go to, with a queue of its own.
+type Destination struct {
+	// Name keys the queue, so it is the same after a restart.
+	Name string
+	// Encoder is comparable: destinations that share one encode a report once.
+	Encoder Encoder
+	Sender  Sender
+}
+
+// Encoder turns a report into messages. It is safe for concurrent use.
+type Encoder interface {
+	Encode(*lineage.Report) ([]lineage.Message, error)
+}
+
+// Sender is a connection to one backend. It is safe for concurrent use.
+type Sender interface {
+	// Send tries the batch once, in order, and returns a result for each
+	// message. After a Retry or a Hold the rest of the batch may be left
+	// untried, with ErrNotTried. A Reject never stops it.
+	Send(ctx context.Context, batch []lineage.Message) []Result
+	Limits() Limits
+	// Check tests the address and the credentials as far as it can without
+	// writing lineage.
+	Check(ctx context.Context) error
+	Close() error
+}
+
+// Limits bound what a sender is given at once. All are positive. A message
+// larger than Bytes goes in a batch of its own.
+type Limits struct {
+	Messages int
+	Bytes    int
+	// InFlight is the number of batches that may be under way together.
+	InFlight int
+}
+
+// Outcome says what is to become of a message.
+type Outcome int
+
+// The zero Outcome is Retry, so that a result left unset loses nothing.
+const (
+	// Retry is a failure that may pass by itself. The message may have arrived.
+	Retry Outcome = iota
+	// Delivered means that the backend has stored the message.
+	Delivered
+	// Hold is a failure of the whole destination that needs a person, such as
+	// a refused credential. The queue waits, and nothing is set aside.
+	Hold
+	// Reject is the backend's refusal of this message alone.
+	Reject
+)
+
+func (o Outcome) String() string {
+	return [...]string{"retry", "delivered", "hold", "reject"}[o]
+}
+
+// Result is how one message fared.
+type Result struct {
+	Outcome Outcome
+	// Err is nil only for Delivered.
+	Err error
+	// RetryAfter is the wait that the backend asked for. The caller caps it.
+	RetryAfter time.Duration
+}
+
+// ErrNotTried comes with Retry for a message that never left because an
+// earlier one of its batch failed. It says nothing against the message.
+var ErrNotTried = errors.New("not tried: an earlier message failed")
+
+// All gives every message of a batch the same result.
+func All(batch []lineage.Message, result Result) []Result {
+	results := make([]Result, len(batch))
+	for i := range results {
+		results[i] = result
+	}
+	return results
+}
+
+// OneByOne sends a batch a message at a time, up to the first Retry or Hold.
+func OneByOne(batch []lineage.Message, send func(lineage.Message) Result) []Result {
+	results := All(batch, Result{Outcome: Retry, Err: ErrNotTried})
+	for i, message := range batch {
+		results[i] = send(message)
+		if outcome := results[i].Outcome; outcome == Retry || outcome == Hold {
+			break
+		}
+	}
+	return results
+}
