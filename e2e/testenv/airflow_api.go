@@ -1,0 +1,212 @@
+package testenv
+
+import (
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+)
+
+func (a *AirflowServer) startAPI(t testing.TB) {
+	t.Helper()
+	var login struct {
+		Token string `json:"access_token"`
+	}
+	a.startComponent(t, "api-server").Await(t, airflowPatience, func() error {
+		return callJSON("GET", a.URL+"/auth/token", "", nil, &login)
+	})
+	a.authorization = "Bearer " + login.Token
+}
+
+// Authorization returns the header value that the REST API accepts.
+func (a *AirflowServer) Authorization() string { return a.authorization }
+
+// Try calls the REST API at a path such as /dags. Body and result may be nil.
+func (a *AirflowServer) Try(method, path string, body, result any) error {
+	return callJSON(method, a.URL+"/api/v2"+path, a.authorization, body, result)
+}
+
+// Call is Try for a request that must succeed.
+func (a *AirflowServer) Call(t testing.TB, method, path string, body, result any) {
+	t.Helper()
+	must(t, a.Try(method, path, body, result))
+}
+
+// Await waits for check to pass. It asks once a second, since a request costs
+// Airflow about as much as a small task, and gives up if a component has died.
+func (a *AirflowServer) Await(t testing.TB, check func() error) {
+	t.Helper()
+	Eventually(t, airflowPatience, func() error {
+		for name, component := range a.components {
+			if !component.Running() {
+				t.Fatalf("airflow %s has ended", name)
+			}
+		}
+		err := check()
+		if err != nil {
+			time.Sleep(500 * time.Millisecond)
+		}
+		return err
+	})
+}
+
+// AwaitDAG waits until a DAG is parsed. Any import error fails the test.
+func (a *AirflowServer) AwaitDAG(t testing.TB, dagID string) {
+	t.Helper()
+	a.Await(t, func() error {
+		err := a.Try("GET", "/dags/"+dagID+"/details", nil, nil)
+		if err != nil {
+			var answer struct {
+				Errors []map[string]any `json:"import_errors"`
+			}
+			a.Call(t, "GET", "/importErrors", nil, &answer)
+			if len(answer.Errors) > 0 {
+				t.Fatalf("import errors: %v", answer.Errors)
+			}
+		}
+		return err
+	})
+}
+
+// Reparse has Airflow read a DAG's file again, and waits until the DAG has the
+// given task.
+func (a *AirflowServer) Reparse(t testing.TB, dagID, taskID string) {
+	t.Helper()
+	var dag struct {
+		Token string `json:"file_token"`
+	}
+	a.Call(t, "GET", "/dags/"+dagID, nil, &dag)
+	a.Call(t, "PUT", "/parseDagFile/"+dag.Token, nil, nil)
+	a.Await(t, func() error { return a.Try("GET", "/dags/"+dagID+"/tasks/"+taskID, nil, nil) })
+}
+
+// DAGRun is a run that a test can wait for and act on.
+type DAGRun struct {
+	DAGID, RunID string
+
+	airflow *AirflowServer
+}
+
+// Trigger starts a run, once its DAG is parsed. A zero logicalDate gives a run
+// that has none, and conf may be nil.
+func (a *AirflowServer) Trigger(t testing.TB, dagID, runID string, logicalDate time.Time, conf map[string]any) DAGRun {
+	t.Helper()
+	a.AwaitDAG(t, dagID)
+	body := map[string]any{"dag_run_id": runID, "logical_date": nil}
+	if !logicalDate.IsZero() {
+		body["logical_date"] = logicalDate
+	}
+	if conf != nil {
+		body["conf"] = conf
+	}
+	a.Call(t, "POST", "/dags/"+dagID+"/dagRuns", body, nil)
+	return DAGRun{DAGID: dagID, RunID: runID, airflow: a}
+}
+
+// AwaitRuns waits until a DAG has at least count runs, whoever started them.
+func (a *AirflowServer) AwaitRuns(t testing.TB, dagID string, count int) []DAGRun {
+	t.Helper()
+	var runs []DAGRun
+	a.Await(t, func() error {
+		var answer struct {
+			Runs []struct {
+				ID string `json:"dag_run_id"`
+			} `json:"dag_runs"`
+		}
+		if err := a.Try("GET", "/dags/"+dagID+"/dagRuns", nil, &answer); err != nil {
+			return err
+		}
+		if len(answer.Runs) < count {
+			return fmt.Errorf("%s has %d runs, not %d", dagID, len(answer.Runs), count)
+		}
+		for _, run := range answer.Runs {
+			runs = append(runs, DAGRun{DAGID: dagID, RunID: run.ID, airflow: a})
+		}
+		return nil
+	})
+	return runs
+}
+
+// AwaitIdle waits until no DAG run is queued or running.
+func (a *AirflowServer) AwaitIdle(t testing.TB) {
+	t.Helper()
+	a.Await(t, func() error {
+		var answer struct {
+			Runs []map[string]any `json:"dag_runs"`
+		}
+		a.Call(t, "GET", "/dags/~/dagRuns?state=queued&state=running", nil, &answer)
+		if len(answer.Runs) > 0 {
+			return fmt.Errorf("%d runs are open, such as one of %s", len(answer.Runs), answer.Runs[0]["dag_id"])
+		}
+		return nil
+	})
+}
+
+// Path returns the run's path in the REST API.
+func (r DAGRun) Path() string { return "/dags/" + r.DAGID + "/dagRuns/" + url.PathEscape(r.RunID) }
+
+func (r DAGRun) taskPath(taskID string) string { return r.Path() + "/taskInstances/" + taskID }
+
+// Await waits until the run has ended, and fails the test unless in this state.
+func (r DAGRun) Await(t testing.TB, state string) {
+	t.Helper()
+	r.await(t, r.Path(), state, "success", "failed")
+}
+
+// AwaitTask waits until an unmapped task is in a state.
+func (r DAGRun) AwaitTask(t testing.TB, taskID, state string) {
+	t.Helper()
+	r.await(t, r.taskPath(taskID), state)
+}
+
+func (r DAGRun) await(t testing.TB, path, want string, finalStates ...string) {
+	t.Helper()
+	r.airflow.Await(t, func() error {
+		var answer struct{ State string }
+		if err := r.airflow.Try("GET", path, nil, &answer); err != nil || answer.State == want {
+			return err
+		}
+		err := fmt.Errorf("%s is %q, not %q", strings.TrimPrefix(path, "/dags/"), answer.State, want)
+		if slices.Contains(finalStates, answer.State) {
+			t.Fatal(err)
+		}
+		return err
+	})
+}
+
+// Mark sets the run's state by hand.
+func (r DAGRun) Mark(t testing.TB, state string) {
+	t.Helper()
+	r.airflow.Call(t, "PATCH", r.Path(), map[string]any{"state": state}, nil)
+}
+
+// MarkTask sets a task's state by hand.
+func (r DAGRun) MarkTask(t testing.TB, taskID, state string) {
+	t.Helper()
+	r.airflow.Call(t, "PATCH", r.taskPath(taskID), map[string]any{"new_state": state}, nil)
+}
+
+// MarkTaskInBulk is MarkTask through the endpoint for many tasks at once.
+func (r DAGRun) MarkTaskInBulk(t testing.TB, taskID, state string) {
+	t.Helper()
+	update := map[string]any{"action": "update", "entities": []any{map[string]any{"task_id": taskID, "new_state": state}}}
+	var answer struct{ Update struct{ Errors []any } }
+	r.airflow.Call(t, "PATCH", r.Path()+"/taskInstances", map[string]any{"actions": []any{update}}, &answer)
+	if len(answer.Update.Errors) > 0 {
+		t.Fatalf("mark %s: %v", taskID, answer.Update.Errors)
+	}
+}
+
+// Clear clears the named tasks, or all of them, so that they run again.
+func (r DAGRun) Clear(t testing.TB, taskIDs ...string) {
+	t.Helper()
+	if len(taskIDs) == 0 {
+		r.airflow.Call(t, "POST", r.Path()+"/clear", map[string]any{"dry_run": false}, nil)
+		return
+	}
+	r.airflow.Call(t, "POST", "/dags/"+r.DAGID+"/clearTaskInstances", map[string]any{
+		"dry_run": false, "only_failed": false, "reset_dag_runs": true, "dag_run_id": r.RunID, "task_ids": taskIDs,
+	}, nil)
+}
