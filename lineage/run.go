@@ -64,14 +64,29 @@ type TryKey struct {
 	// MapIndex is -1 for a task that is not mapped.
 	MapIndex int `json:"mapIndex"`
 	Number   int `json:"number"`
+	// Iteration tells the passes of a task loop apart, and is empty outside one.
+	// A try in a loop has its InstanceID as its OpenLineage run id.
+	Iteration string `json:"iteration,omitempty"`
+}
+
+// Region places a mapped or looped task instance, from Airflow 3.4 on.
+type Region struct {
+	ID    string `json:"id"`
+	Index int    `json:"index"`
+	// Loop is the region of the loop around the task, and LoopIndex the pass.
+	Loop        string `json:"loop,omitempty"`
+	LoopIndex   int    `json:"loopIndex,omitempty"`
+	ForkedFrom  string `json:"forkedFrom,omitempty"`
+	ResumesFrom int    `json:"resumesFrom,omitempty"`
 }
 
 // Try is one attempt at a task instance.
 type Try struct {
 	TryKey
 	// InstanceID is task_instance.id, which is empty on Airflow 2.
-	InstanceID string `json:"instanceId,omitempty"`
-	State      string `json:"state,omitempty"`
+	InstanceID string  `json:"instanceId,omitempty"`
+	Region     *Region `json:"region,omitempty"`
+	State      string  `json:"state,omitempty"`
 	// Archived marks a try that a retry or a clear has moved to history.
 	Archived bool `json:"archived,omitempty"`
 	// Superseded marks a try after which another one has started, so that the
@@ -104,6 +119,7 @@ type RunRows struct {
 type TryRef struct {
 	Run *DAGRun `json:"run"`
 	TryKey
+	InstanceID string `json:"instanceId,omitempty"`
 }
 
 // AssetEvent is an update of an asset, as Airflow recorded it.
