@@ -27,8 +27,48 @@ type DAG struct {
 	// Attributes holds the other serialized attributes as plain JSON.
 	Attributes map[string]json.RawMessage `json:"attributes,omitempty"`
 
-	// Tasks may be left out of the DAG of a try's report.
-	Tasks map[string]*Task `json:"tasks,omitempty"`
+	// Tasks may be left out of the DAG of a try's report, and so may Groups.
+	Tasks  map[string]*Task  `json:"tasks,omitempty"`
+	Groups map[string]*Group `json:"groups,omitempty"`
+}
+
+// Group is a task group.
+type Group struct {
+	// ID is unique in the DAG, and Name is the part that the author wrote.
+	ID     string `json:"id"`
+	Name   string `json:"name"`
+	Parent string `json:"parent,omitempty"`
+	Label  string `json:"label,omitempty"`
+	// Prefixes says whether the ids of its members start with its own.
+	Prefixes  bool   `json:"prefixes,omitempty"`
+	Tooltip   string `json:"tooltip,omitempty"`
+	Color     string `json:"color,omitempty"`
+	TextColor string `json:"textColor,omitempty"`
+	Mapped    bool   `json:"mapped,omitempty"`
+	// Instances is the number of a mapped group's copies, if the DAG fixes it.
+	Instances *int  `json:"instances,omitempty"`
+	Loop      *Loop `json:"loop,omitempty"`
+
+	UpstreamGroups   []string `json:"upstreamGroups,omitempty"`
+	DownstreamGroups []string `json:"downstreamGroups,omitempty"`
+	UpstreamTasks    []string `json:"upstreamTasks,omitempty"`
+	DownstreamTasks  []string `json:"downstreamTasks,omitempty"`
+	Edges            Edges    `json:"edges,omitzero"`
+}
+
+// Loop is a task group that repeats, from Airflow 3.4 on.
+type Loop struct {
+	Group         string `json:"group"`
+	MaxIterations int    `json:"maxIterations,omitempty"`
+	HasUntil      bool   `json:"hasUntil,omitempty"`
+	GateTask      string `json:"gateTask,omitempty"`
+	TerminalTask  string `json:"terminalTask,omitempty"`
+}
+
+// Edges holds the labels of the edges that leave a task or a group, by target.
+type Edges struct {
+	Tasks  map[string]string `json:"tasks,omitempty"`
+	Groups map[string]string `json:"groups,omitempty"`
 }
 
 // Task is a task of a serialized DAG.
@@ -44,6 +84,15 @@ type Task struct {
 	// Reschedules marks a sensor in reschedule mode.
 	Reschedules bool `json:"reschedules,omitempty"`
 
+	// Group is the innermost group around the task, and Loop the innermost loop.
+	Group *Group `json:"group,omitempty"`
+	Loop  *Loop  `json:"loop,omitempty"`
+	// Expands marks a task that is mapped or in a mapped group. Instances is
+	// the number of its copies, if the DAG fixes it.
+	Expands   bool  `json:"expands,omitempty"`
+	Instances *int  `json:"instances,omitempty"`
+	Edges     Edges `json:"edges,omitzero"`
+
 	Upstream   []string `json:"upstream,omitempty"`
 	Downstream []string `json:"downstream,omitempty"`
 	Inlets     []Iolet  `json:"inlets,omitempty"`
@@ -53,10 +102,11 @@ type Task struct {
 	// TemplateFields names the operator's template fields.
 	TemplateFields []string `json:"templateFields,omitempty"`
 	// Fields holds their unrendered values as plain JSON. For a mapped task it
-	// holds the arguments of partial().
+	// holds the arguments of partial(). A value that only the running task
+	// knows, such as an XCom or an expanded argument, is a Jinja expression.
 	Fields map[string]json.RawMessage `json:"fields,omitempty"`
 	// Expanded holds the arguments of a mapped task by map index, where the
-	// DAG spells them out.
+	// DAG spells them out. They replace those in Fields.
 	Expanded []map[string]json.RawMessage `json:"expanded,omitempty"`
 	// CallableName is the qualified name of a Python task's function.
 	CallableName string `json:"callableName,omitempty"`
