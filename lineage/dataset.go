@@ -73,8 +73,10 @@ type Dataset struct {
 	Hook   string   `json:"hook,omitempty"`
 	Schema []Column `json:"schema,omitempty"`
 	// Lifecycle is a value of the lifecycleStateChange facet.
-	Lifecycle string          `json:"lifecycle,omitempty"`
-	Columns   []ColumnLineage `json:"columns,omitempty"`
+	Lifecycle string `json:"lifecycle,omitempty"`
+	// Previous is that facet's previousIdentifier.
+	Previous DatasetID       `json:"previous,omitzero"`
+	Columns  []ColumnLineage `json:"columns,omitempty"`
 	// Influences are the columns that shape the whole output, as a join does.
 	Influences []ColumnSource `json:"influences,omitempty"`
 	Facets     Facets         `json:"facets,omitempty"`
