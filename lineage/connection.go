@@ -11,4 +11,6 @@ type Connection struct {
 	Schema string `json:"schema,omitempty"`
 	// Extra holds the keys of the connection's extra that locate data.
 	Extra map[string]string `json:"extra,omitempty"`
+	// ExtraEncrypted says that Extra is empty for want of the Fernet key.
+	ExtraEncrypted bool `json:"extraEncrypted,omitempty"`
 }
