@@ -1,0 +1,54 @@
+package airflow
+
+import (
+	"bytes"
+	"encoding/json"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/ol-agent/ol-agent/lineage"
+)
+
+var cutMark = []byte("Truncated. You can change this behaviour in [core]max_templated_field_length")
+
+// RenderedFields reads the JSON object that Airflow stores for a try.
+func RenderedFields(stored json.RawMessage) map[string]lineage.Field {
+	fields := map[string]lineage.Field{}
+	gjson.ParseBytes(stored).ForEach(func(name, value gjson.Result) bool {
+		fields[name.Str] = fieldOf(stored[value.Index:value.Index+len(value.Raw):value.Index+len(value.Raw)], lineage.FromRendered)
+		return true
+	})
+	return fields
+}
+
+func fieldOf(value json.RawMessage, source lineage.Source) lineage.Field {
+	if bytes.Contains(value, cutMark) {
+		return lineage.Field{Source: source, Gap: lineage.CutOff}
+	}
+	return lineage.Field{Value: value, Source: source}
+}
+
+// SerializedField gives what a DAG's definition tells of the value that a
+// template field had in one instance of a task.
+func SerializedField(task *lineage.Task, name string, mapIndex int) lineage.Field {
+	value, ok := task.Fields[name]
+	if mapIndex >= 0 && mapIndex < len(task.Expanded) {
+		if own, expanded := task.Expanded[mapIndex][name]; expanded {
+			value, ok = own, true
+		}
+	} else if task.Mapped && len(task.Expanded) == 0 && !ok {
+		// It may be one of the arguments that another task supplies.
+		return lineage.Field{Gap: lineage.NotRendered}
+	}
+	switch {
+	case !ok:
+		value = json.RawMessage("null")
+	case holdsJinja(value):
+		return lineage.Field{Gap: lineage.NotRendered}
+	}
+	return fieldOf(value, lineage.FromSerialized)
+}
+
+func holdsJinja(value []byte) bool {
+	return bytes.Contains(value, []byte("{{")) || bytes.Contains(value, []byte("{%")) || bytes.Contains(value, []byte("{#"))
+}
