@@ -36,9 +36,6 @@ func SerializedField(task *lineage.Task, name string, mapIndex int) lineage.Fiel
 		if own, expanded := task.Expanded[mapIndex][name]; expanded {
 			value, ok = own, true
 		}
-	} else if task.Mapped && len(task.Expanded) == 0 && !ok {
-		// It may be one of the arguments that another task supplies.
-		return lineage.Field{Gap: lineage.NotRendered}
 	}
 	switch {
 	case !ok:

@@ -26,6 +26,9 @@ type Field struct {
 type Evidence struct {
 	// Fields holds each template field, from the best source that has it.
 	Fields map[string]Field `json:"fields,omitempty"`
+	// MayBeStale marks the rendered fields of a running retry, which for a
+	// moment are still those of the try before.
+	MayBeStale bool `json:"-"`
 	// CallableSource is the source of a Python task's function.
 	CallableSource string `json:"callableSource,omitempty"`
 	// OutletEvents are the asset events that the try sent.

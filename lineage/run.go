@@ -113,6 +113,16 @@ type RunRows struct {
 	Run DAGRun
 	// Tries holds the task instances and their history, in no order.
 	Tries []Try
+	// Fingerprint changes when the rows change in a way that is reported.
+	Fingerprint int64
+}
+
+// Later returns the later of two times.
+func Later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
 }
 
 // TryRef points at a try of another DAG run.
