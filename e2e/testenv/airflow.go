@@ -3,13 +3,11 @@ package testenv
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -32,6 +30,8 @@ type AirflowOptions struct {
 	DatabaseURL string
 	// Postgres holds the warehouse too. The default is the shared server.
 	Postgres *PostgresServer
+	// Warehouse names the warehouse's database. The default is a new name.
+	Warehouse string
 	// Schema puts the default database's tables in another schema than public.
 	Schema string
 	// DAGs and Plugins are files, or folders whose contents are copied.
@@ -88,7 +88,7 @@ func Airflow(t testing.TB, options AirflowOptions) *AirflowServer {
 		Home:           home,
 		Version:        lockedAirflowVersion(t, options.Env),
 		DatabaseURL:    options.DatabaseURL,
-		WarehouseURL:   options.Postgres.NewDatabase(t),
+		WarehouseURL:   options.Postgres.NamedDatabase(t, options.Warehouse),
 		Logs:           filepath.Join(home, "logs"),
 		ProviderEvents: filepath.Join(home, "provider.jsonl"),
 		ListenerEvents: filepath.Join(home, "listener.jsonl"),
@@ -111,7 +111,10 @@ func Airflow(t testing.TB, options AirflowOptions) *AirflowServer {
 	Run(t, a.Command("db", "migrate"))
 
 	t.Cleanup(func() { a.stop(t) })
-	a.startComponent(t, "dag-processor")
+	// Airflow 2's scheduler parses the DAGs itself.
+	if a.AtLeast(3, 0) {
+		a.startComponent(t, "dag-processor")
+	}
 	a.startAPI(t)
 	a.addWarehouseConnection(t)
 	if options.Prepare != nil {
@@ -135,6 +138,16 @@ func lockedAirflowVersion(t testing.TB, env string) string {
 	return ""
 }
 
+// AtLeast reports whether Airflow's version is major.minor or later.
+func (a *AirflowServer) AtLeast(major, minor int) bool {
+	version := make([]int, 2)
+	_, _ = fmt.Sscanf(a.Version, "%d.%d", &version[0], &version[1]) // A lock file's pin always scans.
+	return slices.Compare(version, []int{major, minor}) >= 0
+}
+
+// Environment returns the folder of Airflow's virtual environment.
+func (a *AirflowServer) Environment() string { return filepath.Dir(a.bin) }
+
 func (a *AirflowServer) createDatabase(t testing.TB) {
 	t.Helper()
 	a.DatabaseURL = a.options.Postgres.NewDatabase(t)
@@ -145,46 +158,6 @@ func (a *AirflowServer) createDatabase(t testing.TB) {
 	Exec(t, a.DatabaseURL, fmt.Sprintf("ALTER ROLE postgres IN DATABASE %s SET search_path = %s", reader.Path[1:], schema))
 	reader.User = url.UserPassword("ol_agent", ReaderPassword)
 	a.ReaderURL = reader.String()
-}
-
-func (a *AirflowServer) writeConfig(t testing.TB, port int) {
-	t.Helper()
-	settings := map[string]string{
-		"database.sql_alchemy_conn":     strings.Replace(a.DatabaseURL, "postgresql://", "postgresql+psycopg2://", 1),
-		"database.sql_alchemy_schema":   a.options.Schema,
-		"api.host":                      "127.0.0.1",
-		"api.port":                      strconv.Itoa(port),
-		"api.base_url":                  a.URL,
-		"core.execution_api_server_url": a.URL + "/execution/",
-		"logging.base_log_folder":       a.Logs,
-		// Each file is parsed once; Reparse asks for more.
-		"dag_processor.min_file_process_interval": "86400",
-		"dag_processor.print_stats_interval":      "0",
-		// A busy machine must not fail a parse or a task.
-		"dag_processor.dag_file_processor_timeout": "300",
-		"core.dagbag_import_timeout":               "300",
-		"core.task_success_overtime":               "120",
-		"workers.execution_api_timeout":            "60",
-	}
-	for line := range strings.Lines(stackFile(t, "airflow.env")) {
-		if assignment, ok := strings.CutPrefix(strings.TrimSpace(line), "AIRFLOW__"); ok {
-			name, value, _ := strings.Cut(assignment, "=")
-			settings[strings.ToLower(strings.Replace(name, "__", ".", 1))] = value
-		}
-	}
-	maps.Copy(settings, a.options.Settings)
-
-	var text strings.Builder
-	previous := ""
-	for _, name := range slices.Sorted(maps.Keys(settings)) {
-		section, key, _ := strings.Cut(name, ".")
-		if section != previous {
-			fmt.Fprintf(&text, "[%s]\n", section)
-			previous = section
-		}
-		fmt.Fprintf(&text, "%s = %s\n", key, strings.NewReplacer("%", "%%", "\n", "\n  ").Replace(settings[name]))
-	}
-	must(t, os.WriteFile(filepath.Join(a.Home, "airflow.cfg"), []byte(text.String()), 0o600))
 }
 
 // Command returns `airflow args...`, set up for this server.
@@ -198,6 +171,9 @@ func (a *AirflowServer) Command(args ...string) *exec.Cmd {
 		"LANG=C.UTF-8",
 		"PYTHONUNBUFFERED=1",
 		"AWS_EC2_METADATA_DISABLED=true",
+		"NO_GCE_CHECK=true",
+		// Airflow 2 otherwise runs one task at a time on SQLite.
+		"_AIRFLOW__SKIP_DATABASE_EXECUTOR_COMPATIBILITY_CHECK=1",
 	}
 	// The provider is switched here and not in airflow.cfg, which an agent reads too.
 	if a.options.Provider {
@@ -232,7 +208,7 @@ func (a *AirflowServer) addWarehouseConnection(t testing.TB) {
 // Stop ends Airflow and leaves its database and files. The scheduler goes
 // first, since its tasks report to the API server.
 func (a *AirflowServer) Stop() {
-	for _, name := range []string{"scheduler", "triggerer", "dag-processor", "api-server"} {
+	for _, name := range []string{"scheduler", "triggerer", "dag-processor", "api-server", "webserver"} {
 		if component := a.components[name]; component != nil {
 			component.Stop(syscall.SIGTERM)
 		}

@@ -1,16 +1,29 @@
 package testenv
 
 import (
+	"encoding/base64"
 	"fmt"
 	"net/url"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 )
 
+// APIUser and APIPassword log in to the REST API.
+const (
+	APIUser     = "admin"
+	APIPassword = "api-admin-s3cret"
+)
+
 func (a *AirflowServer) startAPI(t testing.TB) {
 	t.Helper()
+	if !a.AtLeast(3, 0) {
+		a.startWebserver(t)
+		return
+	}
 	var login struct {
 		Token string `json:"access_token"`
 	}
@@ -20,12 +33,27 @@ func (a *AirflowServer) startAPI(t testing.TB) {
 	a.authorization = "Bearer " + login.Token
 }
 
+func (a *AirflowServer) startWebserver(t testing.TB) {
+	t.Helper()
+	// Checking a password of the default strength would slow every request.
+	const config = "FAB_PASSWORD_HASH_METHOD = 'pbkdf2:sha256:1'\nRATELIMIT_ENABLED = False\n"
+	must(t, os.WriteFile(filepath.Join(a.Home, "webserver_config.py"), []byte(config), 0o600))
+	Run(t, a.Command("users", "create", "--username", APIUser, "--password", APIPassword, "--role", "Admin",
+		"--firstname", "-", "--lastname", "-", "--email", "admin@example.com"))
+	a.authorization = "Basic " + base64.StdEncoding.EncodeToString([]byte(APIUser+":"+APIPassword))
+	a.startComponent(t, "webserver").Await(t, airflowPatience, func() error { return a.Try("GET", "/pools", nil, nil) })
+}
+
 // Authorization returns the header value that the REST API accepts.
 func (a *AirflowServer) Authorization() string { return a.authorization }
 
 // Try calls the REST API at a path such as /dags. Body and result may be nil.
 func (a *AirflowServer) Try(method, path string, body, result any) error {
-	return callJSON(method, a.URL+"/api/v2"+path, a.authorization, body, result)
+	base := a.URL + "/api/v2"
+	if !a.AtLeast(3, 0) {
+		base = a.URL + "/api/v1"
+	}
+	return callJSON(method, base+path, a.authorization, body, result)
 }
 
 // Call is Try for a request that must succeed.
@@ -90,13 +118,15 @@ type DAGRun struct {
 }
 
 // Trigger starts a run, once its DAG is parsed. A zero logicalDate gives a run
-// that has none, and conf may be nil.
+// that has none, or on Airflow 2 the present time. conf may be nil.
 func (a *AirflowServer) Trigger(t testing.TB, dagID, runID string, logicalDate time.Time, conf map[string]any) DAGRun {
 	t.Helper()
 	a.AwaitDAG(t, dagID)
-	body := map[string]any{"dag_run_id": runID, "logical_date": nil}
+	body := map[string]any{"dag_run_id": runID}
 	if !logicalDate.IsZero() {
 		body["logical_date"] = logicalDate
+	} else if a.AtLeast(3, 0) {
+		body["logical_date"] = nil
 	}
 	if conf != nil {
 		body["conf"] = conf
@@ -185,7 +215,11 @@ func (r DAGRun) Mark(t testing.TB, state string) {
 // MarkTask sets a task's state by hand.
 func (r DAGRun) MarkTask(t testing.TB, taskID, state string) {
 	t.Helper()
-	r.airflow.Call(t, "PATCH", r.taskPath(taskID), map[string]any{"new_state": state}, nil)
+	body := map[string]any{"new_state": state}
+	if !r.airflow.AtLeast(3, 0) {
+		body["dry_run"] = false
+	}
+	r.airflow.Call(t, "PATCH", r.taskPath(taskID), body, nil)
 }
 
 // MarkTaskInBulk is MarkTask through the endpoint for many tasks at once.

@@ -1,6 +1,7 @@
 package testenv
 
 import (
+	"cmp"
 	"database/sql"
 	"fmt"
 	"os"
@@ -119,7 +120,13 @@ func (s *PostgresServer) URL(database string) string {
 // NewDatabase creates an empty database and returns its URL.
 func (s *PostgresServer) NewDatabase(t testing.TB) string {
 	t.Helper()
-	name := fmt.Sprintf("test_%d", s.databases.Add(1))
+	return s.NamedDatabase(t, "")
+}
+
+// NamedDatabase is NewDatabase with a chosen name, unless that is empty.
+func (s *PostgresServer) NamedDatabase(t testing.TB, name string) string {
+	t.Helper()
+	name = cmp.Or(name, fmt.Sprintf("test_%d", s.databases.Add(1)))
 	Exec(t, s.URL("postgres"), "CREATE DATABASE "+name)
 	return s.URL(name)
 }

@@ -1,0 +1,27 @@
+"""Tries that leave their worker and come back, or that a trigger ends."""
+
+from datetime import timedelta
+from typing import Any
+
+from airflow.providers.common.compat.sdk import DAG, BaseOperator
+from airflow.providers.standard.sensors.python import PythonSensor
+from airflow.providers.standard.sensors.time_delta import WaitSensor
+from airflow.providers.standard.triggers.temporal import TimeDeltaTrigger
+
+
+def third_poke(task_reschedule_count: int = 0) -> bool:
+    return task_reschedule_count >= 2
+
+
+class DeferOnce(BaseOperator):
+    def execute(self, context: Any) -> None:
+        self.defer(trigger=TimeDeltaTrigger(timedelta(seconds=2)), method_name="resume")
+
+    def resume(self, context: Any, event: object = None) -> None:
+        self.log.info("resumed by %s", event)
+
+
+with DAG("waiting", schedule=None, tags=["lifecycle"]):
+    PythonSensor(task_id="rescheduled", python_callable=third_poke, mode="reschedule", poke_interval=2)
+    DeferOnce(task_id="deferred")
+    WaitSensor(task_id="ended_by_trigger", time_to_wait=timedelta(seconds=2), deferrable=True)
