@@ -100,3 +100,49 @@ func OneByOne(batch []lineage.Message, send func(lineage.Message) Result) []Resu
 	}
 	return results
 }
+
+// ResultOf is Delivered for a nil error, the result that a Failure carries, and
+// Retry for any other error.
+func ResultOf(err error) Result {
+	if err == nil {
+		return Result{Outcome: Delivered}
+	}
+	if failure, ok := errors.AsType[*Failure](err); ok {
+		return Result{Outcome: failure.Outcome, Err: err, RetryAfter: failure.RetryAfter}
+	}
+	return Result{Outcome: Retry, Err: err}
+}
+
+// Failure is an error that knows its outcome.
+type Failure struct {
+	Outcome    Outcome
+	Err        error
+	RetryAfter time.Duration
+}
+
+// Fail gives err an outcome, unless it is nil.
+func Fail(outcome Outcome, err error) error {
+	if err == nil {
+		return nil
+	}
+	return &Failure{Outcome: outcome, Err: err}
+}
+
+func (f *Failure) Error() string { return f.Err.Error() }
+
+func (f *Failure) Unwrap() error { return f.Err }
+
+// Together sends a batch to a backend that gives one answer for all of it. A
+// refused batch is halved until the messages at fault stand alone.
+func Together(batch []lineage.Message, send func([]lineage.Message) error) []Result {
+	result := ResultOf(send(batch))
+	if result.Outcome != Reject || len(batch) < 2 {
+		return All(batch, result)
+	}
+	first, second := batch[:len(batch)/2], batch[len(batch)/2:]
+	results := Together(first, send)
+	if outcome := results[len(first)-1].Outcome; outcome == Retry || outcome == Hold {
+		return append(results, All(second, Result{Outcome: Retry, Err: ErrNotTried})...)
+	}
+	return append(results, Together(second, send)...)
+}
