@@ -1,0 +1,73 @@
+package state
+
+import (
+	"context"
+	"database/sql"
+
+	"github.com/ol-agent/ol-agent/lineage"
+)
+
+// Latest is the newest end of a task, or of a DAG's run. The page and `why`
+// answer from these.
+type Latest struct {
+	// Sequence grows with every change.
+	Sequence int64           `json:"-"`
+	Report   *lineage.Report `json:"report"`
+	// Unsent marks a run that was read only to be shown.
+	Unsent bool `json:"unsent,omitempty"`
+}
+
+// PutLatest stores a job's report, unless a later one is there.
+func (tx *Tx) PutLatest(latest Latest) error {
+	body, err := pack(latest)
+	if err != nil {
+		return err
+	}
+	report, taskID := latest.Report, ""
+	if report.Try != nil {
+		taskID = report.Try.TaskID
+	}
+	return tx.exec(`INSERT INTO latest VALUES ($1, $2, $3, $4, $5) ON CONFLICT (dag_id, task_id) DO UPDATE
+		SET event_time = excluded.event_time, sequence = excluded.sequence, body = excluded.body
+		WHERE latest.event_time <= excluded.event_time`, report.Run.DAGID, taskID, report.Time.UnixMicro(), tx.next(), body)
+}
+
+// ForgetLatest removes a DAG's jobs, apart from the tasks that it still has.
+func (tx *Tx) ForgetLatest(dagID string, keep func(taskID string) bool) error {
+	var taskID string
+	var gone []string
+	err := each(tx.ctx, tx.tx, "SELECT task_id FROM latest WHERE dag_id = $1", []any{dagID}, []any{&taskID}, func() error {
+		if !keep(taskID) {
+			gone = append(gone, taskID)
+		}
+		return nil
+	})
+	for _, taskID := range gone {
+		if err == nil {
+			err = tx.exec("DELETE FROM latest WHERE dag_id = $1 AND task_id = $2", dagID, taskID)
+		}
+	}
+	return err
+}
+
+// LatestSince visits the jobs that have changed after a sequence number, in that order.
+func (s *Store) LatestSince(ctx context.Context, sequence int64, visit func(Latest) error) error {
+	return s.latest(ctx, "sequence > $1 ORDER BY sequence", sequence, visit)
+}
+
+// LatestOf visits a DAG's run, and then its tasks by name.
+func (s *Store) LatestOf(ctx context.Context, dagID string, visit func(Latest) error) error {
+	return s.latest(ctx, "dag_id = $1 ORDER BY task_id", dagID, visit)
+}
+
+func (s *Store) latest(ctx context.Context, filter string, arg any, visit func(Latest) error) error {
+	var sequence int64
+	var body sql.RawBytes
+	return s.each(ctx, "SELECT sequence, body FROM latest WHERE "+filter, []any{arg}, []any{&sequence, &body}, func() error {
+		latest := Latest{Sequence: sequence}
+		if err := unpack(body, &latest); err != nil {
+			return err
+		}
+		return visit(latest)
+	})
+}
