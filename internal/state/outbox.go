@@ -51,15 +51,26 @@ func (s *Store) QueuedAfter(ctx context.Context, destination string, sequence in
 	return parcels, err
 }
 
-// Messages reads the messages of parcels. A parcel that is gone is absent.
-func (s *Store) Messages(ctx context.Context, sequences []int64) (map[int64][]lineage.Message, error) {
-	messages := make(map[int64][]lineage.Message, len(sequences))
-	var sequence int64
+// Messages reads the messages of a parcel, or none if it is gone.
+func (s *Store) Messages(ctx context.Context, sequence int64) (messages []lineage.Message, err error) {
 	var body sql.RawBytes
-	return messages, s.each(ctx, "SELECT sequence, body FROM outbox WHERE sequence IN "+list(sequences), nil,
-		[]any{&sequence, &body}, func() (err error) {
-			messages[sequence], err = unpackMessages(body)
-			return err
+	err = s.each(ctx, "SELECT body FROM outbox WHERE sequence = $1", []any{sequence}, []any{&body}, func() (err error) {
+		messages, err = unpackMessages(body)
+		return err
+	})
+	return messages, err
+}
+
+// Backlog sums the size of what waits, by destination. With history, it counts
+// only a backfill's messages.
+func (s *Store) Backlog(ctx context.Context, history bool) (map[string]int64, error) {
+	backlog := map[string]int64{}
+	var destination string
+	var size int64
+	return backlog, s.each(ctx, "SELECT destination, SUM(size) FROM outbox WHERE history OR NOT $1 GROUP BY destination",
+		[]any{history}, []any{&destination, &size}, func() error {
+			backlog[destination] = size
+			return nil
 		})
 }
 

@@ -1,0 +1,145 @@
+// Package delivery empties the outbox. It is the only place that retries.
+//
+// Each destination has a queue of its own, so one that is down delays no other.
+// A DAG run's messages leave in order, and a DAG has one batch under way at a
+// time. What a backend has acknowledged is on disk before the next batch
+// leaves, and a batch never holds both the START and the end of a run: so after
+// a crash a message may arrive twice, but a START never follows its end. Where
+// that could still happen, because a START timed out, was set aside, or was in
+// the hands of an agent that lost its lease, the end is sent once more.
+package delivery
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/rs/zerolog"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/ol-agent/ol-agent/internal/state"
+	"github.com/ol-agent/ol-agent/lineage"
+	"github.com/ol-agent/ol-agent/transport"
+)
+
+// Status is how a destination stands, as far as this process knows.
+type Status struct {
+	Destination string `json:"destination"`
+	// Waiting counts the messages in the outbox, and Oldest is when the first went in.
+	Waiting int       `json:"waiting"`
+	Oldest  time.Time `json:"oldest,omitzero"`
+	// Held is set while the backend refuses everything for a reason that needs a person.
+	Held bool `json:"held"`
+	// Failing is set while the last attempt is one that failed.
+	Failing     bool      `json:"failing"`
+	LastError   string    `json:"lastError,omitempty"`
+	LastErrorAt time.Time `json:"lastErrorAt,omitzero"`
+	DeliveredAt time.Time `json:"deliveredAt,omitzero"`
+}
+
+// Options configure a Dispatcher.
+type Options struct {
+	Store        *state.Store
+	Destinations []transport.Destination
+	Log          zerolog.Logger
+	// Mask cleans a backend's answer before it is stored or shown.
+	Mask func(string) string
+	// Attempted, if set, is told the outcome of each attempt at a message.
+	Attempted func(destination string, event lineage.EventType, outcome transport.Outcome)
+}
+
+// Dispatcher sends the outbox of one store.
+type Dispatcher struct {
+	options Options
+	pace    pace
+	wakes   []chan struct{}
+
+	mutex    sync.Mutex
+	statuses []Status
+}
+
+// New makes a Dispatcher that is not yet running.
+func New(options Options) *Dispatcher {
+	d := &Dispatcher{options: options, pace: defaultPace}
+	for _, destination := range options.Destinations {
+		d.wakes = append(d.wakes, make(chan struct{}, 1))
+		d.statuses = append(d.statuses, Status{Destination: destination.Name})
+	}
+	return d
+}
+
+// Wake says that the outbox has grown. Without it, that is noticed a little later.
+func (d *Dispatcher) Wake() {
+	for _, wake := range d.wakes {
+		select {
+		case wake <- struct{}{}:
+		default:
+		}
+	}
+}
+
+// Statuses describes each destination.
+func (d *Dispatcher) Statuses() []Status {
+	d.mutex.Lock()
+	defer d.mutex.Unlock()
+	return append([]Status{}, d.statuses...)
+}
+
+// Run sends, whenever no other process does, until ctx ends. It fails only for a
+// state that cannot be used.
+func (d *Dispatcher) Run(ctx context.Context) error {
+	for len(d.wakes) > 0 {
+		lease, err := d.options.Store.Await(ctx, state.Sending)
+		if err == nil {
+			err = d.sendUnder(ctx, lease)
+			lease.Release()
+		}
+		if ctx.Err() != nil {
+			break
+		}
+		if !errors.Is(err, state.ErrLeaseLost) {
+			return err
+		}
+	}
+	return nil
+}
+
+func (d *Dispatcher) sendUnder(ctx context.Context, lease *state.Lease) error {
+	group, ctx := errgroup.WithContext(ctx)
+	for i, destination := range d.options.Destinations {
+		q := newQueue(d.options, d.pace, destination, lease)
+		group.Go(func() error {
+			return q.run(ctx, d.wakes[i], func(status Status) {
+				d.mutex.Lock()
+				defer d.mutex.Unlock()
+				d.statuses[i] = status
+			})
+		})
+	}
+	return group.Wait()
+}
+
+// AwaitBelow waits until no more than a number of bytes wait for these
+// destinations, whichever process sends them. With history, it counts only a
+// backfill's messages.
+func (d *Dispatcher) AwaitBelow(ctx context.Context, limit int64, history bool) error {
+	for pause := time.Millisecond; ; pause = min(2*pause, 200*time.Millisecond) {
+		backlog, err := d.options.Store.Backlog(ctx, history)
+		if errors.Is(err, state.ErrRefused) {
+			return err
+		}
+		var waiting int64
+		for _, destination := range d.options.Destinations {
+			waiting += backlog[destination.Name]
+		}
+		if err == nil && waiting <= limit {
+			return nil
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(pause):
+		}
+	}
+}
