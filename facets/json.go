@@ -162,7 +162,8 @@ var needsCare = func() (marks [256]bool) {
 // backend on PostgreSQL refuses an event that holds one.
 func (w *writer) quote(text string) {
 	w.comma()
-	b := append(w.b, '"')
+	b := w.b
+	b = append(b, '"')
 	copied := 0
 	for i := 0; i < len(text); i++ {
 		c := text[i]
@@ -190,7 +191,9 @@ func (w *writer) quote(text string) {
 			b = append(b, '\\', 'u', '0', '0', hexDigits[c>>4], hexDigits[c&0xf])
 		}
 	}
-	w.b = append(append(b, text[copied:]...), '"') //nolint:gocritic // b is w.b, extended.
+	b = append(b, text[copied:]...)
+	b = append(b, '"')
+	w.b = b
 }
 
 const hexDigits = "0123456789abcdef"
