@@ -62,11 +62,10 @@ func translate(source string) (translated string, err error) {
 		}
 	}()
 	t := translator{rest: source, names: map[string]int{}, widths: map[int]int{}}
-	letters := ""
-	for match := t.take(globalFlags); match != nil; match = t.take(globalFlags) {
-		letters += match[1]
+	kept := ""
+	for t.skipComments(); globalFlags.MatchString(t.rest); t.skipComments() {
+		kept += t.setFlags(t.take(globalFlags)[1], true)
 	}
-	kept := t.setFlags(letters, true)
 	translated = t.alternatives().text
 	if t.rest != "" {
 		t.fail("a ) closes no group")

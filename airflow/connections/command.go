@@ -3,9 +3,11 @@ package connections
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"regexp"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
@@ -21,7 +23,11 @@ type commandSource struct {
 	store   *Store
 	answers *lru.Cache[question, answer]
 	running singleflight.Group
+	// hungAt makes a backend that hangs cost one time-out, not one for each name.
+	hungAt atomic.Pointer[time.Time]
 }
+
+var errHung = errors.New("the secrets command has just run out of time")
 
 type question struct{ kind, name string }
 
@@ -29,6 +35,8 @@ type answer struct {
 	known
 	found bool
 	at    time.Time
+	// failure is why the latest question got no answer.
+	failure error
 }
 
 func newCommandSource(store *Store) *commandSource {
@@ -40,11 +48,6 @@ func newCommandSource(store *Store) *commandSource {
 // or climb out of a path.
 var safeName = regexp.MustCompile(`^\w[\w.#!()/:-]{0,249}$`)
 
-func (c *commandSource) connection(ctx context.Context, id string) (known, bool) {
-	got := c.ask(ctx, question{"connection", id})
-	return got.known, got.found
-}
-
 func (c *commandSource) ask(ctx context.Context, q question) answer {
 	options := &c.store.options
 	if options.Command == nil {
@@ -54,6 +57,10 @@ func (c *commandSource) ask(ctx context.Context, q question) answer {
 	if cached && time.Since(last.at) < options.MaxAge || !safeName.MatchString(q.name) || strings.Contains(q.name, "..") {
 		return last
 	}
+	if hungAt := c.hungAt.Load(); hungAt != nil && time.Since(*hungAt) < options.MaxAge {
+		last.failure = errHung
+		return last
+	}
 	got, _, _ := c.running.Do(q.kind+" "+q.name, func() (any, error) {
 		next := answer{}
 		switch text, err := options.Command(ctx, q.kind, q.name); {
@@ -61,8 +68,12 @@ func (c *commandSource) ask(ctx context.Context, q question) answer {
 			return last, nil
 		case err != nil:
 			// Airflow too goes on to its next source.
-			c.store.warnOnce(fmt.Sprintf("the secrets command failed for the %s %q: %v", q.kind, q.name, err))
 			next = last
+			next.failure = fmt.Errorf("the secrets command failed for the %s %q: %w", q.kind, q.name, err)
+			c.store.warnOnce(next.failure.Error())
+			if errors.Is(err, context.DeadlineExceeded) {
+				c.hungAt.Store(new(time.Now()))
+			}
 		case q.kind == "variable":
 			options.Masker.AddFrom(q.name, text)
 		case text != "":
@@ -101,7 +112,7 @@ func (s *Store) LearnSecrets(ctx context.Context, dag *lineage.DAG) {
 			for key, value := range arguments {
 				var id string
 				if strings.HasSuffix(key, "conn_id") && json.Unmarshal(value, &id) == nil {
-					s.command.connection(ctx, id)
+					s.command.ask(ctx, question{"connection", id})
 				}
 				for _, match := range templateReference.FindAllStringSubmatch(string(value), -1) {
 					kind := "variable"

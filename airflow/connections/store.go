@@ -115,7 +115,8 @@ func (s *Store) Full(ctx context.Context, id string) (Full, error) {
 }
 
 func (s *Store) find(ctx context.Context, id string) (Full, error) {
-	c, ok := s.command.connection(ctx, id)
+	asked := s.command.ask(ctx, question{"connection", id})
+	c, ok := asked.known, asked.found
 	var from *snapshot
 	for _, maxAge := range []time.Duration{s.options.MaxAge, missAge} {
 		if !ok {
@@ -129,8 +130,8 @@ func (s *Store) find(ctx context.Context, id string) (Full, error) {
 		return c.Full, nil
 	case ok:
 		return Full{}, c.err
-	case from.err != nil:
-		return Full{}, fmt.Errorf("%w %q: %w", ErrUnknown, id, from.err)
+	case asked.failure != nil || from.err != nil:
+		return Full{}, fmt.Errorf("%w %q: %w", ErrUnknown, id, cmp.Or(asked.failure, from.err))
 	}
 	return Full{}, fmt.Errorf("%w %q", ErrUnknown, id)
 }
@@ -151,11 +152,15 @@ func (s *Store) lookUp(from *snapshot, id string) (known, bool) {
 func (s *Store) All(ctx context.Context) ([]lineage.Connection, error) {
 	from := s.snapshot(ctx, s.options.MaxAge)
 	all := byID{}
-	for id := range from.table {
-		all[id], _ = s.lookUp(from, id)
-	}
 	for _, c := range s.environment {
 		all[c.ID] = c
+	}
+	for id := range from.table {
+		if c, ok := s.environment[strings.ToUpper(id)]; ok && from.table[c.ID].ID == "" {
+			// The table knows the letter case of the id.
+			delete(all, c.ID)
+		}
+		all[id], _ = s.lookUp(from, id)
 	}
 	maps.Copy(all, from.file)
 	maps.Copy(all, s.command.connections())

@@ -45,6 +45,12 @@ func (c *Config) Client(connection ConnectionReader) (Object, error) {
 		return nil, errors.New(`the OpenLineage transport must be an object with a type, as in {"type": "http", "url": "http://localhost:5000"}`)
 	default:
 		delete(client, "transport")
+		// The client passes over this file if it is missing, but nothing else is set.
+		if path := c.Env["OPENLINEAGE_CONFIG"]; path != "" {
+			if _, err := ReadText(path); err != nil {
+				return nil, fmt.Errorf("OPENLINEAGE_CONFIG: %w", err)
+			}
+		}
 	}
 	return client, resolveAuth(client, c.String("openlineage", "config_conn_id"), connection)
 }
@@ -89,8 +95,13 @@ func readYAML(path string) (Object, error) {
 	if err != nil {
 		return nil, err
 	}
+	var tree yaml.Node
 	var document any
-	if err := yaml.Unmarshal([]byte(text), &document); err != nil {
+	if err = yaml.Unmarshal([]byte(text), &tree); err == nil {
+		readAsPyYAML(&tree)
+		err = tree.Decode(&document)
+	}
+	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	object, ok := asJSON(document).(Object)
@@ -98,6 +109,21 @@ func readYAML(path string) (Object, error) {
 		return nil, fmt.Errorf("%s: expected keys such as 'transport:' at the top", path)
 	}
 	return object, nil
+}
+
+// readAsPyYAML makes booleans of yes, no, on and off, as in "verify: no".
+func readAsPyYAML(node *yaml.Node) {
+	if node.Kind == yaml.ScalarNode && node.Style == 0 {
+		switch strings.ToLower(node.Value) {
+		case "yes", "on":
+			node.Tag, node.Value = "!!bool", "true"
+		case "no", "off":
+			node.Tag, node.Value = "!!bool", "false"
+		}
+	}
+	for _, child := range node.Content {
+		readAsPyYAML(child)
+	}
 }
 
 // asJSON gives a YAML value the types that the same value has in JSON.

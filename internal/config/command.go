@@ -22,7 +22,7 @@ func RunCommand(ctx context.Context, line string, args ...string) (string, error
 	if err != nil || len(words) == 0 {
 		return "", errors.New("the command is empty or has an unclosed quote")
 	}
-	ctx, cancel := context.WithTimeoutCause(ctx, commandTimeout, fmt.Errorf("no answer in %s", commandTimeout))
+	ctx, cancel := context.WithTimeoutCause(ctx, commandTimeout, fmt.Errorf("no answer in %s: %w", commandTimeout, context.DeadlineExceeded))
 	defer cancel()
 	output := cappedBuffer{}
 	command := exec.CommandContext(ctx, words[0], append(words[1:], args...)...)

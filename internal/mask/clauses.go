@@ -5,14 +5,23 @@ import "strings"
 // Each function here is given a word, masks the secret that the word announces,
 // and returns where that ends, or 0 if there is none.
 
+// startsClause holds the first letters of the keywords in codeWord.
+var startsClause = [256]bool{'i': true, '.': true, 'c': true, 'e': true, 'p': true}
+
 func (s *scanner) codeWord(start, end int, in statement) int {
 	word := s.text[start:end]
-	if s.language == sqlCode {
+	if s.language == sqlCode && s.at(end) == '(' {
+		s.call(word, end)
+	}
+	if s.language == sqlCode && len(word) >= len(".logon") && startsClause[word[0]|0x20] {
 		switch {
 		case isOneOf(word, "identified"):
 			return s.identifiedBy(end)
 		case isOneOf(word, ".logon"):
-			return s.bare(min(s.until(end, ",\n")+1, s.index(end, "\n")), "\n;")
+			// Teradata's .LOGON host/user,password.
+			if stop := s.until(s.skip(end, " "), ", \n"); s.at(stop) == ',' {
+				return s.bare(s.skip(stop+1, " "), "\r\n;")
+			}
 		case isOneOf(word, "credentials", "credential", "encryption"):
 			if next := s.credentialList(end); next > 0 {
 				return next
@@ -22,6 +31,9 @@ func (s *scanner) codeWord(start, end int, in statement) int {
 				return next
 			}
 		}
+	}
+	if next := s.at(s.skipSpace(end)); wordBytes[next] && next|0x20 != 'e' && next|0x20 != 'n' {
+		return 0 // Most words are followed by another.
 	}
 	// A field named query may hold the query of a URL.
 	inURL := s.at(end) == '=' && (start == 0 || s.text[start-1] == '&' || s.text[start-1] == '?')
@@ -45,13 +57,22 @@ func (s *scanner) proseWord(start, end int) int {
 	case isOneOf(word, "sig", "signature", "key", "code") && s.at(end) == '=' && (s.at(start-1) == '?' || s.at(start-1) == '&'):
 		return s.bare(end+1, valueEnds)
 	case word == "hooks.slack.com" && s.at(end) == '/':
-		return s.bare(min(s.until(end+1, "/"+valueEnds)+1, s.until(end, valueEnds)), valueEnds)
+		if kind := s.wordEnd(end + 1); s.at(kind) == '/' {
+			return s.bare(kind+1, valueEnds)
+		}
+	case word == "parameters" && s.at(start-1) == '[' && strings.HasPrefix(s.text[end:], ": "):
+		// SQLAlchemy's errors list the bind parameters on a line of their own.
+		stop := s.index(end, "]\n")
+		s.hide(end+len(": "), end+len(strings.TrimSuffix(s.text[end:stop], "]")))
+		return stop
+	case isOneOf(word, "aws_secret_access_key", "aws_session_token") && strings.HasSuffix(s.text[:start], "set "):
+		return s.value(s.skipSpace(end))
 	case isOneOf(word, "sqlplus", "sqlldr", "expdp", "impdp", "thin") || passwordFlags[word] != "":
 		s.program = word
 	case s.program != "" && passwordFlags[s.program] == "" && s.at(end) == '/':
 		// Oracle's user/password@service.
 		s.program = ""
-		if stop := s.until(end, "@ \n"); s.at(stop) == '@' {
+		if stop := s.until(end+1, "@/ \n"); s.at(stop) == '@' {
 			s.hide(end+1, stop)
 			return stop
 		}
@@ -75,7 +96,7 @@ func (s *scanner) assignment(start, end, after int, allowBare bool) int {
 	if s.at(after) == ']' {
 		after++
 	}
-	i := s.skipSpace(after)
+	i := s.skipComment(after)
 	key, quotedKey := s.text[start:end], after > end
 	separator := s.at(i)
 	switch separator {
@@ -84,8 +105,14 @@ func (s *scanner) assignment(start, end, after int, allowBare bool) int {
 			return 0
 		}
 		i = s.skip(i, ":=>")
-	case '\'', '"', '\\', '$', 'E', 'N':
-		if i == after || s.language == pythonCode || !s.opensLiteral(i) {
+		if separator == ':' && s.language == pythonCode && !quotedKey {
+			// An annotation: token: str = "…".
+			if equals := s.skipSpace(s.wordEnd(s.skipSpace(i))); s.at(equals) == '=' {
+				i = equals + 1
+			}
+		}
+	case '\'', '"', '\\', '$', 'E', 'e', 'N', 'n':
+		if i == after && (s.inProse || quotedKey) || s.language == pythonCode && !s.inProse || !s.opensLiteral(i) {
 			return 0
 		}
 	case ',':
@@ -98,12 +125,13 @@ func (s *scanner) assignment(start, end, after int, allowBare bool) int {
 		return 0
 	}
 	assigned := separator == ':' || separator == '='
-	value := s.skipSpace(i)
+	value := s.skipComment(i)
 	isLiteral := s.opensLiteral(value)
 	if !isLiteral && (!allowBare || !assigned) {
 		return 0
 	}
-	if kind := s.keys.classify(key); kind != secretKey && (kind != sensitiveKey || !assigned || s.language == sqlCode) {
+	// KEY_ID 'x' is DuckDB's name for an access key.
+	if s.keys.classify(key) != secretKey && (assigned || !isOneOf(key, "key_id")) {
 		return 0
 	}
 	switch {
@@ -183,19 +211,25 @@ func isReference(value string) bool {
 	if strings.HasPrefix(value, "{{") {
 		return strings.Index(value, "}}") == len(value)-2
 	}
+	if field, ok := strings.CutPrefix(value, "{"); ok {
+		// A field of a Python format string.
+		return strings.HasSuffix(field, "}") && strings.Trim(field, "_.abcdefghijklmnopqrstuvwxyz") == "}"
+	}
 	name, ok := strings.CutPrefix(value, "$")
 	return ok && len(name) > 1 && !isDigit(name[0]) && strings.Trim(name, "{}_ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789") == ""
 }
 
 // bare masks a value without quotes, which runs up to one of ends.
 func (s *scanner) bare(start int, ends string) int {
+	if strings.HasPrefix(s.text[start:], "{{") || strings.HasPrefix(s.text[start:], "$(") {
+		return 0
+	}
 	end := s.until(start, ends)
 	for end > start && strings.IndexByte(`,)]\`, s.text[end-1]) >= 0 {
 		end--
 	}
 	value := s.text[start:end]
-	if isReference(value) || strings.HasPrefix(value, "{{") || strings.HasPrefix(value, "$(") || value == "{" ||
-		isOneOf(strings.TrimRight(value, "}"), "none", "null", "true", "false") {
+	if isReference(value) || value == "{" || isOneOf(strings.TrimRight(value, "}"), "none", "null", "true", "false") {
 		return 0
 	}
 	s.hide(start, end)
@@ -264,6 +298,10 @@ func (s *scanner) credentialList(end int) int {
 	if i = s.skipSpace(s.skip(i, "=")); s.at(i) != '(' {
 		return 0
 	}
+	// A table named credentials has columns there.
+	if after := s.at(s.skipSpace(s.wordEnd(s.skipSpace(i + 1)))); after != '=' && after != '\'' {
+		return 0
+	}
 	found := 0
 	for i = s.until(i+1, "'()"); s.at(i) == '\''; i = s.until(found, "'()") {
 		found = s.hideLiteral(i)
@@ -294,7 +332,7 @@ func (s *scanner) flag(start, end int) int {
 		s.hide(body, stop)
 		return stop
 	case short == "-u" && (word == short || word == "--user"):
-		if stop := s.until(value, ": \n"); s.at(stop) == ':' {
+		if stop := s.until(value, ": \n"); value > end && s.at(stop) == ':' {
 			return s.bare(stop+1, valueEnds)
 		}
 	case short != "" && short != "-u" && strings.HasPrefix(word, short):

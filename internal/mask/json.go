@@ -57,7 +57,7 @@ func (w *walker) learn(secret string) {
 	}
 }
 
-func (w *walker) learnFromURL(password string) {
+func (w *walker) learnEscaped(password string) {
 	w.learn(password)
 	if plain, err := url.PathUnescape(password); err == nil {
 		w.learn(plain)
@@ -70,7 +70,7 @@ func (w *walker) text(text string, p place) string {
 	}
 	var found func(string)
 	if w.learning != forgotten {
-		found = w.learnFromURL
+		found = w.learnEscaped
 		if p.kind == secretKey {
 			w.learn(text)
 			if scheme, token, _ := strings.Cut(text, " "); isOneOf(scheme, "bearer", "basic", "token") {
@@ -141,12 +141,14 @@ func (w *walker) value(v gjson.Result, p place, edits []edit) []edit {
 }
 
 func (w *walker) object(object gjson.Result, p place, edits []edit) []edit {
+	labelled := false
 	object.ForEach(func(key, value gjson.Result) bool {
 		if masked := w.scan(key.Str, names, nil); masked != key.Str {
 			edits = append(edits, replace(key, masked))
 		}
 		child := w.placeOf(key.Str, p)
-		if isOneOf(key.Str, "value") {
+		if !labelled && isOneOf(key.Str, "value") {
+			labelled = true
 			// {"name": "DB_PASSWORD", "value": …}, as containers take variables.
 			for _, label := range []string{"name", "Name", "key", "Key"} {
 				if kind := w.keys.classify(object.Get(label).Str); kind >= sensitiveKey {

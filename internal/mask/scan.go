@@ -20,30 +20,36 @@ type scanner struct {
 	// text is cut short while a literal or a comment is read.
 	text     string
 	language language
+	inProse  bool
 	edits    []edit
 	// program is the latest word that names a program with a password flag.
 	program string
+	// callEnd is how far the arguments of a function have been read.
+	callEnd int
 }
 
-// scan masks text, and gives found each password of a URL.
+// scan masks text, and gives found the secrets whose place leaves no doubt: the
+// passwords of URLs and of connection strings.
 func (m *Masker) scan(text string, lang language, found func(string)) string {
 	if len(text) < minLength {
 		return text
 	}
 	s := scanner{Masker: m, text: text, language: lang}
 	s.urlPasswords()
-	if found != nil {
-		for _, e := range s.edits {
-			found(text[e.start:e.end])
-		}
-	}
+	inURLs := len(s.edits)
 	m.secrets.mu.RLock()
-	defer m.secrets.mu.RUnlock()
-	s.edits = m.secrets.find(text, s.edits)
 	if lang < sqlCode {
 		s.prose(0, len(text))
 	} else {
 		s.code()
+	}
+	byPlace := len(s.edits)
+	s.edits = m.secrets.find(text, s.edits)
+	m.secrets.mu.RUnlock()
+	for i, e := range s.edits[:byPlace] {
+		if found != nil && (i < inURLs || lang < sqlCode && s.at(e.start-1) == '=') {
+			found(text[e.start:e.end])
+		}
 	}
 	return apply(text, s.edits)
 }
@@ -100,6 +106,17 @@ func (s *scanner) skipSpace(i int) int {
 	return i
 }
 
+// skipComment passes white space and at most one short /* comment */.
+func (s *scanner) skipComment(i int) int {
+	const longest = 200
+	if i = s.skipSpace(i); s.at(i) == '/' && s.at(i+1) == '*' {
+		if n := strings.Index(s.text[i:min(len(s.text), i+longest)], "*/"); n >= 0 {
+			return s.skipSpace(i + n + len("*/"))
+		}
+	}
+	return i
+}
+
 func (s *scanner) hide(start, end int) {
 	if start < end {
 		s.edits = append(s.edits, edit{start, end, Mask})
@@ -109,9 +126,12 @@ func (s *scanner) hide(start, end int) {
 // prose reads text[i:limit] word by word.
 func (s *scanner) prose(i, limit int) {
 	whole := s.text
-	s.text = whole[:limit]
+	s.text, s.inProse = whole[:limit], true
 	for i < limit {
-		if !wordBytes[s.text[i]] {
+		if c := s.text[i]; !wordBytes[c] {
+			if c == '&' || c == '|' {
+				s.program = ""
+			}
 			i++
 			continue
 		}
@@ -121,7 +141,7 @@ func (s *scanner) prose(i, limit int) {
 		}
 		i = max(end, s.proseWord(i, end))
 	}
-	s.text = whole
+	s.text, s.inProse = whole, false
 }
 
 // ordinarySecret masks a word that is a secret, unless it is part of a path or

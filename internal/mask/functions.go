@@ -1,0 +1,68 @@
+package mask
+
+import "strings"
+
+// secretArguments holds the positions at which a SQL function takes a secret:
+// ClickHouse's table functions and engines, and the ciphers of several databases.
+var secretArguments = map[string][]int{
+	"s3": {1, 2}, "gcs": {1, 2}, "s3queue": {1, 2}, "iceberg": {1, 2}, "deltalake": {1, 2}, "s3cluster": {2, 3},
+	"mysql": {4}, "postgresql": {4}, "mongodb": {4}, "remote": {4}, "remotesecure": {4}, "azureblobstorage": {4},
+	"pgp_sym_encrypt": {1}, "pgp_sym_decrypt": {1}, "aes_encrypt": {1}, "aes_decrypt": {1}, "encrypt": {1}, "decrypt": {1},
+	"encryptbypassphrase": {0}, "decryptbypassphrase": {0},
+}
+
+// dataFormats may stand where s3() takes a key.
+var dataFormats = []string{"csv", "tsv", "json", "parquet", "orc", "avro", "arrow", "tabseparated", "native", "lineasstring", "auto"}
+
+// call masks the secret arguments of the function whose name ends at open.
+func (s *scanner) call(name string, open int) {
+	const longestName, longestCall = 20, 2000
+	var buffer [longestName]byte
+	if len(name) > longestName {
+		return
+	}
+	for i := range len(name) {
+		buffer[i] = name[i]
+		if isUpper(name[i]) {
+			buffer[i] |= 0x20
+		}
+	}
+	positions := secretArguments[string(buffer[:len(name)])]
+	if positions == nil || open < s.callEnd {
+		return
+	}
+	whole := s.text
+	s.text = whole[:min(len(whole), open+longestCall)]
+	defer func() { s.text = whole }()
+	position, depth := 0, 0
+	for s.callEnd = open + 1; s.callEnd < len(s.text) && depth >= 0; s.callEnd++ {
+		switch s.text[s.callEnd] {
+		case '(':
+			depth++
+		case ')':
+			depth--
+		case ',':
+			if depth == 0 {
+				position++
+			}
+		case '\'':
+			start, end, next := s.literal(s.callEnd)
+			s.callEnd = next - 1
+			if len(positions) > 1 && position == positions[0] && isDataFormat(s.text[start:end]) {
+				return
+			}
+			if depth == 0 && positions[0] <= position && position <= positions[len(positions)-1] && !isReference(s.text[start:end]) {
+				s.hide(start, end)
+			}
+		}
+	}
+}
+
+func isDataFormat(text string) bool {
+	for _, format := range dataFormats {
+		if len(text) >= len(format) && strings.EqualFold(text[:len(format)], format) {
+			return true
+		}
+	}
+	return false
+}
