@@ -12,7 +12,7 @@ from typing import Any
 # The provider then reads its settings afresh on each call.
 os.environ["PYTEST_VERSION"] = "1"
 
-from airflow.providers.openlineage.utils import emission_policy  # noqa: E402
+from airflow.providers.openlineage.utils import emission_policy
 
 FLAGS = ("emit", "extract_operator_metadata", "include_source_code", "hook_lineage", "include_full_task_info")
 

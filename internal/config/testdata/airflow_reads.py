@@ -10,10 +10,10 @@ from typing import Any
 # The provider then reads its settings afresh on each call.
 os.environ["PYTEST_VERSION"] = "1"
 
-from airflow._shared.configuration.parser import expand_env_var  # noqa: E402
-from airflow.providers.openlineage.plugins.adapter import OpenLineageAdapter  # noqa: E402
-from openlineage.client import OpenLineageClient  # noqa: E402
-from openlineage.client.transport.noop import NoopConfig, NoopTransport  # noqa: E402
+from airflow._shared.configuration.parser import expand_env_var
+from airflow.providers.openlineage.plugins.adapter import OpenLineageAdapter
+from openlineage.client import OpenLineageClient
+from openlineage.client.transport.noop import NoopConfig, NoopTransport
 
 
 def read_option(text: str, key: str) -> str | None:
