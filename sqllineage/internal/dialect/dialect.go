@@ -1,0 +1,172 @@
+// Package dialect holds, as data, all that differs between the SQL dialects.
+// The grammar accepts the union of their syntax; a feature exists only where
+// the same text means different things.
+package dialect
+
+// Feature is a set of behaviours that a dialect may have.
+type Feature uint64
+
+// The features.
+const (
+	BracketNames        Feature = 1 << iota // [a b] is a name
+	DoubleQuotedStrings                     // "a" is a string
+	BackslashEscapes                        // 'it\'s'
+	DollarStrings                           // $tag$ text $tag$
+	TripleQuotes                            // '''text'''
+	AlternativeQuotes                       // q'[text]'
+	NestedComments                          // /* /* */ */
+	HashComments                            // # comment
+	SlashComments                           // // comment
+	SpacedDashComments                      // --1 is arithmetic
+	ExecutableComments                      // /*! code */
+	HashNames                               // # is a letter
+	HashTemporaries                         // #t is a temporary table
+	DigitNames                              // 1st is a name
+	DashedNames                             // my-project.d.t; `a.b.c` has three parts
+	QuotedPivotLabels                       // PIVOT names a column after a string with its quotes
+	PartitionColumns                        // INSERT ... PARTITION (c) names columns
+	TargetInUsing                           // DELETE FROM t USING t names the target again
+	RenameMoves                             // RENAME TO t moves the table into the current schema
+	ForwardCTEs                             // WITH RECURSIVE lets a CTE use a later one
+	DefinitionsByName                       // CREATE TABLE t (a INT) SELECT matches columns by name
+	DottedNames                             // `a.b` has two parts
+	FunctionNamedItems                      // a call without an alias is named after its function
+	DeclareSections                         // DECLARE starts declarations that end at BEGIN
+	Stages                                  // @stage/path
+	AtVariables                             // @x is a variable, not an operator
+	AmpersandTemplates                      // &name is substituted by the client
+	SQLPlusCommands                         // PROMPT, SPOOL and the like end with their line
+	OptionalSemicolons                      // a statement's first keyword ends the one before
+	EqualsAliases                           // SELECT alias = expression
+	PrefixAliases                           // SELECT alias: expression
+	ColonPaths                              // column:field.field
+	Lambdas                                 // x -> x + 1
+	StructColumns                           // column.field
+	MethodCalls                             // column.function()
+	RowValues                               // a table's alias stands for its whole row
+	ImplicitUnnest                          // FROM t, t.items
+	LateralAliases                          // a select item sees earlier aliases
+	AliasesFirst                            // an alias hides a column of its name
+	ImplicitRecursion                       // a CTE recurses without RECURSIVE
+	TrailingDateParts                       // DATE_TRUNC(x, MONTH)
+	LeadingDateParts                        // DATE_TRUNC(month, x)
+	TypeFirstConvert                        // CONVERT(type, x)
+	PseudoColumns                           // ROWNUM, LEVEL, ROWID
+	SessionKeywords                         // USER is a function without parentheses
+	Dual                                    // DUAL is no table
+	DatabaseLinks                           // t@link
+	FileTables                              // FROM 'file.csv'
+	FormatTables                            // FROM parquet.`path`
+	DatabaseIsSchema                        // names have two parts, and the first is called a database
+	UseSelectsDatabase                      // USE x changes the database, not the schema
+	SelectIntoCreates                       // SELECT ... INTO t creates t
+	TargetInFrom                            // UPDATE t ... FROM t names the target again
+	BareCalls                               // name(args); calls a procedure
+	Abbreviations                           // SEL, INS, UPD, DEL, CT
+	InsertsBareValues                       // INSERT INTO t (1, 2)
+	ImplicitJoins                           // t.c brings t into a query that omits it from FROM
+	ValueFirstWith                          // WITH expression AS name
+	ClickHouseClauses                       // ARRAY JOIN, FINAL, PREWHERE, SETTINGS, FORMAT
+)
+
+// Case says when two spellings are the same name.
+type Case uint8
+
+// The rules for letter case.
+const (
+	Insensitive Case = iota // case never matters
+	FoldsLower              // unquoted names are lower case, quoted ones exact
+	FoldsUpper              // unquoted names are upper case, quoted ones exact
+	Sensitive               // case always matters
+)
+
+// Rules describes one dialect.
+type Rules struct {
+	Name     string
+	Aliases  []string
+	Features Feature
+	// Names governs columns, aliases and CTEs; Tables governs stored tables.
+	Names, Tables Case
+	// FirstSchema is the schema in use after a change of database, if it resets.
+	FirstSchema string
+	// TemporarySchema is the schema that holds temporary tables, if they have their own.
+	TemporarySchema string
+}
+
+// Has reports whether the dialect has any of the features.
+func (r *Rules) Has(f Feature) bool { return r.Features&f != 0 }
+
+const (
+	postgresFamily = DollarStrings | NestedComments | SelectIntoCreates | SessionKeywords | FunctionNamedItems | DeclareSections
+	trinoFamily    = Lambdas | StructColumns
+	hiveFamily     = DoubleQuotedStrings | BackslashEscapes | DigitNames | StructColumns | PartitionColumns
+	sparkFamily    = hiveFamily | NestedComments | Lambdas | LateralAliases | FormatTables | ColonPaths | DollarStrings
+)
+
+// Generic reads what most databases agree on.
+var Generic = &Rules{
+	Name:     "generic",
+	Aliases:  []string{"ansi"},
+	Features: DollarStrings | AtVariables | StructColumns | SelectIntoCreates | Dual | HashNames | HashTemporaries,
+}
+
+// All lists the dialects.
+var All = []*Rules{
+	{Name: "athena", Aliases: []string{"awsathena"}, Features: trinoFamily},
+	{
+		Name: "bigquery", TemporarySchema: "_session", Aliases: []string{"gcpbigquery", "googlesql", "spanner", "gcpspanner"}, Tables: Sensitive,
+		Features: DoubleQuotedStrings | BackslashEscapes | TripleQuotes | HashComments | DashedNames | AtVariables |
+			StructColumns | RowValues | ImplicitUnnest | TrailingDateParts | ForwardCTEs,
+	},
+	{
+		Name: "clickhouse", Names: Sensitive, Tables: Sensitive,
+		Features: BackslashEscapes | DollarStrings | NestedComments | HashComments | SlashComments | DigitNames | Lambdas |
+			StructColumns | LateralAliases | AliasesFirst | DatabaseIsSchema | ValueFirstWith | ClickHouseClauses | DefinitionsByName,
+	},
+	{Name: "databricks", TemporarySchema: "global_temp", Features: sparkFamily},
+	{
+		Name: "duckdb",
+		Features: DollarStrings | NestedComments | Lambdas | StructColumns | MethodCalls | RowValues | LateralAliases |
+			PrefixAliases | FileTables | UseSelectsDatabase | SessionKeywords,
+	},
+	{Name: "hive", Aliases: []string{"hiveserver2", "hive_cli", "impala"}, Features: hiveFamily | DatabaseIsSchema | DottedNames | RenameMoves},
+	{
+		Name: "mssql", Aliases: []string{"tsql", "sqlserver", "synapse"},
+		Features: BracketNames | NestedComments | HashNames | HashTemporaries | AtVariables | OptionalSemicolons |
+			EqualsAliases | MethodCalls | ImplicitRecursion | LeadingDateParts | TypeFirstConvert | SessionKeywords |
+			UseSelectsDatabase | SelectIntoCreates | TargetInFrom,
+	},
+	{
+		Name: "mysql", Aliases: []string{"mariadb"}, Tables: Sensitive,
+		Features: DoubleQuotedStrings | BackslashEscapes | HashComments | SpacedDashComments | ExecutableComments |
+			DigitNames | AtVariables | Dual | DatabaseIsSchema | TargetInUsing | DefinitionsByName | RenameMoves,
+	},
+	{
+		Name: "oracle", Names: FoldsUpper, Tables: FoldsUpper,
+		Features: AlternativeQuotes | HashNames | AmpersandTemplates | SQLPlusCommands | ImplicitRecursion | PseudoColumns |
+			SessionKeywords | Dual | DatabaseLinks | BareCalls | DeclareSections | QuotedPivotLabels,
+	},
+	{
+		Name: "postgres", TemporarySchema: "pg_temp", Aliases: []string{"postgresql", "pgvector", "greenplum"}, Names: FoldsLower, Tables: FoldsLower,
+		Features: postgresFamily | RowValues | ForwardCTEs,
+	},
+	{
+		Name: "redshift", TemporarySchema: "pg_temp",
+		Features: postgresFamily | BackslashEscapes | HashNames | HashTemporaries | StructColumns | ImplicitUnnest |
+			LateralAliases | LeadingDateParts | TypeFirstConvert | UseSelectsDatabase,
+	},
+	{
+		Name: "snowflake", Names: FoldsUpper, Tables: FoldsUpper, FirstSchema: "PUBLIC",
+		Features: BackslashEscapes | DollarStrings | SlashComments | Stages | AmpersandTemplates | ColonPaths | Lambdas |
+			LateralAliases | ImplicitRecursion | LeadingDateParts | Dual | UseSelectsDatabase | DeclareSections | RenameMoves | QuotedPivotLabels,
+	},
+	{Name: "spark", TemporarySchema: "global_temp", Aliases: []string{"sparksql", "spark_sql"}, Features: sparkFamily},
+	{Name: "sqlite", TemporarySchema: "temp", Features: BracketNames | AtVariables | ImplicitRecursion | ForwardCTEs | DatabaseIsSchema},
+	{
+		Name: "teradata",
+		Features: HashNames | LateralAliases | SessionKeywords | DatabaseIsSchema | TargetInFrom | Abbreviations |
+			InsertsBareValues | ImplicitJoins,
+	},
+	{Name: "trino", Aliases: []string{"presto"}, Features: trinoFamily},
+	Generic,
+}

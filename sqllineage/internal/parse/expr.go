@@ -1,0 +1,458 @@
+package parse
+
+import (
+	"strconv"
+
+	"github.com/ol-agent/ol-agent/sqllineage/internal/ast"
+	"github.com/ol-agent/ol-agent/sqllineage/internal/dialect"
+	"github.com/ol-agent/ol-agent/sqllineage/internal/scan"
+)
+
+func (p *Parser) newExpr(kind ast.ExprKind, use ast.Use) *ast.Expr {
+	e := p.exprs.New()
+	e.Kind, e.Use, e.Pos = kind, use, p.pos()
+	return e
+}
+
+// add appends an expression unless it is a constant.
+func (p *Parser) add(list []*ast.Expr, e *ast.Expr) []*ast.Expr {
+	if e == nil {
+		return list
+	}
+	return p.exprLists.Append(list, e)
+}
+
+func (p *Parser) operation(use ast.Use, args []*ast.Expr) *ast.Expr {
+	if len(args) == 0 {
+		return nil
+	}
+	e := p.newExpr(ast.Operation, use)
+	e.Args = args
+	return e
+}
+
+func (p *Parser) used(use ast.Use, e *ast.Expr) *ast.Expr { return p.operation(use, p.add(nil, e)) }
+
+// expr reads operands joined by operators. Which binds tighter changes no lineage.
+func (p *Parser) expr() *ast.Expr {
+	if !p.descend() {
+		return nil
+	}
+	e := p.operand()
+	if more, found := p.operator(); found {
+		args := p.add(nil, e)
+		for ; found; more, found = p.operator() {
+			if more {
+				args = p.add(args, p.operand())
+			}
+		}
+		e = p.operation(ast.Transformation, args)
+	}
+	p.depth--
+	return e
+}
+
+func (p *Parser) exprList() (list []*ast.Expr) {
+	for ok := true; ok; ok = p.accept(",") {
+		list = p.add(list, p.expr())
+	}
+	return list
+}
+
+// operator passes an operator, and says whether an operand follows it.
+func (p *Parser) operator() (more, found bool) {
+	if p.kind != scan.Word {
+		if p.kind != scan.Operator && p.word != ":=" && (p.word != "?" || p.peekKind(1) != scan.String && !p.has(dialect.ClickHouseClauses)) {
+			return false, false
+		}
+		p.next()
+		return !p.atEnd() || p.peek(-1) != "!" && p.peek(-1) != "%", true
+	}
+	if p.word == "NOT" {
+		switch p.peek(1) {
+		case "NULL":
+			p.seek(p.i + 2)
+			return false, true
+		case "IN", "LIKE", "ILIKE", "BETWEEN", "RLIKE", "REGEXP", "SIMILAR", "GLOB", "MATCH", "MEMBER", "=":
+			p.next()
+		default:
+			return false, false
+		}
+	}
+	return p.wordOperator()
+}
+
+func (p *Parser) wordOperator() (more, found bool) {
+	switch p.word {
+	case "AND", "OR", "LIKE", "ILIKE", "RLIKE", "REGEXP", "=":
+		p.next()
+	case "IN":
+		if p.peek(1) == "BOOLEAN" || p.peek(1) == "NATURAL" {
+			return false, false
+		}
+		p.next()
+	case "BETWEEN":
+		p.next()
+		p.acceptAny("SYMMETRIC", "ASYMMETRIC")
+	case "IS":
+		return p.isTest(), true
+	case "ISNULL", "NOTNULL":
+		p.next()
+		return false, true
+	case "XOR", "DIV", "MOD", "ESCAPE", "OVERLAPS", "GLOB", "MATCH", "AGAINST", "IREGEXP", "EQ", "NE", "LT", "LE", "GT", "GE", "CONTAINS":
+		if !p.operandFollows() {
+			return false, false
+		}
+		p.next()
+	case "COLLATE":
+		p.next()
+		for p.name(); p.accept("."); {
+			p.name()
+		}
+		return false, true
+	case "AT":
+		return !p.acceptAll("AT", "LOCAL") && p.acceptAll("AT", "TIME", "ZONE"), p.peek(-1) == "LOCAL" || p.peek(-1) == "ZONE"
+	case "OPERATOR":
+		if p.peek(1) != "(" {
+			return false, false
+		}
+		p.seek(p.after(p.i + 1))
+	case "MULTISET":
+		p.seek(p.i + 2)
+		p.acceptAny("ALL", "DISTINCT")
+	case "SIMILAR", "SOUNDS", "MEMBER", "GLOBAL":
+		found = p.acceptAll("SIMILAR", "TO") || p.acceptAll("SOUNDS", "LIKE") || p.acceptAll("MEMBER", "OF") ||
+			p.acceptAll("GLOBAL", "IN") || p.acceptAll("GLOBAL", "NOT", "IN")
+		return found, found
+	default:
+		return false, false
+	}
+	return true, true
+}
+
+// operandFollows tells a word that is an operator from the same word as an alias.
+func (p *Parser) operandFollows() bool {
+	here := p.i
+	p.next()
+	follows := !p.atEnd() && p.kind != scan.Punctuation && !p.reserved() && !p.startsClause()
+	p.seek(here)
+	return follows
+}
+
+// isTest passes IS and what it tests for, and says whether an operand follows.
+func (p *Parser) isTest() bool {
+	p.next()
+	p.accept("NOT")
+	switch {
+	case p.acceptAll("DISTINCT", "FROM"):
+		return true
+	case p.accept("JSON"):
+		p.acceptAny("VALUE", "SCALAR", "ARRAY", "OBJECT", "STRICT", "LAX")
+		_ = p.acceptAll("WITH", "UNIQUE") || p.acceptAll("WITHOUT", "UNIQUE")
+		p.accept("KEYS")
+	case p.accept("OF"):
+		p.accept("TYPE")
+		p.skipBrackets()
+	case p.acceptAny("NFC", "NFD", "NFKC", "NFKD", "A"):
+		p.next()
+	default:
+		return !p.acceptAny("NULL", "TRUE", "FALSE", "UNKNOWN", "NAN", "INFINITE", "EMPTY", "NORMALIZED", "DOCUMENT", "PRESENT")
+	}
+	return false
+}
+
+// operand reads a value with its prefixes and suffixes.
+func (p *Parser) operand() *ast.Expr {
+	changed := false
+	for p.kind == scan.Operator && p.word != "*" || p.kind == scan.Word && p.isPrefixWord() {
+		changed = true
+		p.next()
+	}
+	e := p.primary()
+	for p.kind == scan.Punctuation || p.kind == scan.Open {
+		longer, ok := p.suffix(e)
+		if !ok {
+			break
+		}
+		e = longer
+	}
+	if changed {
+		return p.used(ast.Transformation, e)
+	}
+	return e
+}
+
+func (p *Parser) isPrefixWord() bool {
+	switch p.word {
+	case "NOT":
+		return true
+	case "PRIOR", "CONNECT_BY_ROOT", "BINARY", "VARIADIC", "RUNNING", "FINAL", "APPROXIMATE":
+		return (isName(p.peekKind(1)) || p.peekKind(1) == scan.String) && p.operandFollows()
+	}
+	return false
+}
+
+// suffix reads a cast, subscript, field or path after e.
+func (p *Parser) suffix(e *ast.Expr) (*ast.Expr, bool) {
+	switch p.word {
+	case "::":
+		p.next()
+		if p.peek(1) == "(" && p.has(dialect.OptionalSemicolons) { // geography::Point(a, b)
+			return p.call(p.i), true
+		}
+		p.skipType()
+		return p.cast(e), true
+	case "[":
+		end := p.enter()
+		args := p.add(nil, e)
+		for !p.atEnd() && p.i < end {
+			if at := p.i; !p.acceptAny(":", "::", ",", "*") {
+				if args = p.add(args, p.expr()); p.i == at {
+					break
+				}
+			}
+		}
+		p.leave(end)
+		return p.collection(ast.Transformation, args), true
+	case ".":
+		return p.field(e), true
+	case ":":
+		if !p.has(dialect.ColonPaths) || !isName(p.peekKind(1)) && p.peek(1) != "[" {
+			return nil, false
+		}
+		if p.next(); p.word != "[" {
+			p.next()
+		}
+		return p.used(ast.Transformation, e), true
+	case "(":
+		if p.peek(1) == "+" && p.peek(2) == ")" { // Oracle's outer join
+			p.skip()
+			return e, true
+		}
+		if p.has(dialect.Abbreviations) && isAttribute(p.peek(1)) {
+			p.skip()
+			return p.cast(e), true
+		}
+	}
+	return nil, false
+}
+
+// isAttribute recognises Teradata's cast, as in amount (DECIMAL(9,2), FORMAT '9.99').
+func isAttribute(word string) bool {
+	switch word {
+	case "FORMAT", "TITLE", "NAMED", "DATE", "INTEGER", "INT", "SMALLINT", "BIGINT", "BYTEINT", "DECIMAL", "FLOAT", "CHAR", "VARCHAR",
+		"TIMESTAMP", "CASESPECIFIC", "CS", "NOT", "UPPERCASE":
+		return true
+	}
+	return false
+}
+
+// cast keeps the name of a column, as PostgreSQL does.
+func (p *Parser) cast(e *ast.Expr) *ast.Expr {
+	cast := p.used(ast.Transformation, e)
+	if e != nil && (e.Kind == ast.Column || e.Named) {
+		cast.Named, cast.Path = true, e.Path[len(e.Path)-1:]
+	}
+	return cast
+}
+
+func (p *Parser) collection(use ast.Use, args []*ast.Expr) *ast.Expr {
+	e := p.operation(use, args)
+	if e != nil {
+		e.Kind = ast.Collection
+	}
+	return e
+}
+
+func (p *Parser) field(of *ast.Expr) *ast.Expr {
+	p.next()
+	switch {
+	case p.word == "*":
+		e := p.star(nil)
+		e.Args = p.exprLists.Append(nil, of)
+		return e
+	case p.peek(1) == "(" && isName(p.kind):
+		return p.operation(ast.Transformation, p.add(p.add(nil, of), p.call(p.i)))
+	case p.word == "[":
+		return of
+	}
+	e := p.newExpr(ast.Field, ast.Transformation)
+	e.Args, e.Path = p.exprLists.Append(nil, of), p.names.Append(nil, p.name())
+	return e
+}
+
+func (p *Parser) primary() *ast.Expr {
+	switch p.kind {
+	case scan.Word:
+		return p.wordOperand()
+	case scan.QuotedName:
+		return p.reference()
+	case scan.String:
+		for p.next(); p.kind == scan.String && !p.has(dialect.EqualsAliases); {
+			p.next()
+		}
+		p.skipUnits()
+	case scan.Number:
+		p.next()
+		p.skipUnits()
+	case scan.Placeholder:
+		if index, err := strconv.Atoi(p.word[1:]); err == nil && p.word[0] == '$' && p.has(dialect.Stages) {
+			return p.ordinal(index)
+		}
+		p.next()
+	case scan.Variable, scan.Stage:
+		p.next()
+	case scan.Template:
+		if p.peek(1) == "." || p.peek(1) == "(" {
+			return p.reference()
+		}
+		e := p.newExpr(ast.Opaque, ast.Identity)
+		e.Path = p.names.Append(nil, p.name())
+		return e
+	case scan.Open:
+		return p.bracketed()
+	default:
+		if p.word == "*" {
+			return p.star(nil)
+		}
+		if p.word != ":" || p.peekKind(1) == scan.End || p.peekKind(1) == scan.Close || p.peekKind(1) == scan.Open {
+			p.unexpected(false)
+			return nil
+		}
+		p.seek(p.i + 2)
+	}
+	return nil
+}
+
+// skipUnits passes the unit of a duration without INTERVAL, as in `+ 30 DAYS`.
+func (p *Parser) skipUnits() {
+	if before := p.peek(-2); p.kind == scan.Word && (before == "+" || before == "-") && isIntervalUnit(p.word) && p.word[len(p.word)-1] == 'S' {
+		p.next()
+	}
+}
+
+func (p *Parser) ordinal(index int) *ast.Expr {
+	e := p.newExpr(ast.Ordinal, ast.Identity)
+	e.Index = int32(min(index, 1<<30))
+	p.next()
+	return e
+}
+
+func (p *Parser) wordOperand() *ast.Expr {
+	next := p.token(p.i + 1)
+	if next.Kind == scan.Punctuation && p.scanner.Text[next.Start] == '.' {
+		return p.reference()
+	}
+	switch p.word {
+	case "CASE":
+		return p.caseExpr()
+	case "INTERVAL":
+		if next.Kind == scan.Operator && p.peek(1) != "-" && p.peek(1) != "+" || !p.operandFollows() && p.peek(1) != ":" {
+			break
+		}
+		return p.interval()
+	case "ARRAY", "STRUCT", "MAP", "RANGE":
+		if e, ok := p.typedConstructor(); ok {
+			return e
+		}
+	case "NEXT":
+		if p.acceptAll("NEXT", "VALUE", "FOR") {
+			p.tableName()
+			return p.callSuffixes(nil, "")
+		}
+	case "TIMESTAMP", "TIME":
+		if p.peek(2) == "TIME" && p.peek(3) == "ZONE" && p.peekKind(4) == scan.String {
+			p.seek(p.i + 5)
+			return nil
+		}
+	case "NEW":
+		if p.has(dialect.PseudoColumns|dialect.Abbreviations) && next.Kind == scan.Word && p.peek(2) == "(" {
+			p.next()
+		}
+	}
+	switch {
+	case p.reserved():
+		p.unexpected(false)
+		return nil
+	case next.Kind == scan.String && isLiteralType(p.word), (next.Kind == scan.Placeholder || next.Kind == scan.Template) && (p.word == "DATE" || p.word == "TIMESTAMP"):
+		p.seek(p.i + 2)
+		return nil
+	case next.Kind != scan.Open && p.isConstant():
+		p.next()
+		return nil
+	}
+	return p.reference()
+}
+
+func isLiteralType(word string) bool {
+	switch word {
+	case "DATE", "TIME", "TIMESTAMP", "TIMESTAMPTZ", "TIMETZ", "TIMESTAMP_NTZ", "TIMESTAMP_LTZ", "TIMESTAMP_TZ", "DATETIME", "NUMERIC",
+		"BIGNUMERIC", "DECIMAL", "JSON", "JSONB", "UUID", "TEXT", "VARCHAR", "CHAR", "INT", "INTEGER", "BIGINT", "SMALLINT", "TINYINT", "REAL",
+		"DOUBLE", "FLOAT", "BOOLEAN", "BOOL", "IPADDRESS", "INET", "POINT", "BOX", "XML", "BYTEA", "BLOB", "BIT", "INT2", "INT4", "INT8", "FLOAT8", "FLOAT4":
+		return true
+	}
+	return word[0] == '_' // a character set
+}
+
+// reference reads a dotted name: a column, a star or a function call.
+func (p *Parser) reference() *ast.Expr {
+	if p.peek(1) == "(" && !p.isSuffixBracket(p.i+1) {
+		return p.call(p.i)
+	}
+	e := p.newExpr(ast.Column, ast.Identity)
+	for first := p.i; ; {
+		if p.kind == scan.Template {
+			e.Kind = ast.Opaque
+		}
+		e.Path = p.names.Append(e.Path, p.name())
+		if p.word != "." {
+			break
+		}
+		for p.peek(1) == "." {
+			p.next()
+		}
+		switch {
+		case p.peek(1) == "*":
+			p.next()
+			return p.star(e.Path)
+		case p.peekKind(1) == scan.Placeholder && p.has(dialect.Stages):
+			p.next()
+			ordinal := p.primary()
+			if ordinal != nil {
+				ordinal.Path = e.Path
+			}
+			return ordinal
+		case !isName(p.peekKind(1)):
+			return e
+		case p.peek(2) == "(" && !p.isSuffixBracket(p.i+2):
+			p.next()
+			if p.has(dialect.MethodCalls) && (!p.has(dialect.OptionalSemicolons) || isMethod(p.word)) {
+				return p.operation(ast.Transformation, p.add(p.add(nil, e), p.call(first)))
+			}
+			return p.call(first)
+		}
+		p.next()
+	}
+	if last := e.Path[len(e.Path)-1]; len(e.Path) > 1 && (last.Is("nextval") || last.Is("currval")) {
+		return nil
+	}
+	return e
+}
+
+func (p *Parser) isSuffixBracket(i int) bool {
+	inside := p.wordAt(i + 1)
+	if p.has(dialect.Abbreviations) && isAttribute(inside) && inside != "NOT" {
+		return inside == "FORMAT" || inside == "TITLE" || inside == "NAMED" || !p.glued(i) && p.token(i+2).Kind != scan.String
+	}
+	return inside == "+" && p.wordAt(i+2) == ")"
+}
+
+// isMethod recognises the methods of T-SQL's xml, hierarchyid and spatial types.
+func isMethod(word string) bool {
+	switch word {
+	case "VALUE", "QUERY", "EXIST", "NODES", "TOSTRING", "GETLEVEL", "GETANCESTOR", "GETDESCENDANT", "ISDESCENDANTOF", "STASTEXT",
+		"STDISTANCE", "STINTERSECTS", "STCONTAINS", "STBUFFER", "STAREA", "STLENGTH", "STCENTROID", "MAKEVALID":
+		return true
+	}
+	return false
+}

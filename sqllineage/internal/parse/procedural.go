@@ -1,0 +1,376 @@
+package parse
+
+import (
+	"strings"
+
+	"github.com/ol-agent/ol-agent/sqllineage/internal/ast"
+	"github.com/ol-agent/ol-agent/sqllineage/internal/dialect"
+	"github.com/ol-agent/ol-agent/sqllineage/internal/scan"
+)
+
+// Procedural code is read flat: every branch counts as if it ran, and the words
+// of its structure are passed like statements of their own.
+
+// controlFlow passes one such piece of structure.
+func (p *Parser) controlFlow() bool {
+	until := func(words ...string) {
+		p.next()
+		cases := 0
+		p.skim(func() bool {
+			if p.word == "CASE" {
+				cases++
+			} else if p.word == "END" && cases > 0 {
+				cases--
+			}
+			return cases == 0 && p.acceptAny(words...)
+		})
+	}
+	switch p.word {
+	case "BEGIN":
+		p.begin()
+	case "END":
+		p.end()
+	case "IF", "ELSIF", "ELSEIF", "WHILE", "WHEN", "UNTIL":
+		if p.has(dialect.OptionalSemicolons) {
+			p.next()
+			p.skimValue()
+		} else {
+			until("THEN", "LOOP", "DO")
+		}
+	case "CASE":
+		until("THEN")
+	case "FOR", "FOREACH":
+		if p.ahead("IN", "EXECUTE") {
+			p.report(ast.DynamicSQL, true, "the SQL is built when the statement runs")
+		}
+		p.blocks++
+		until("LOOP", "DO")
+		p.blocks--
+	case "FORALL":
+		p.skim(func() bool { return p.startsWrite(p.i) || p.word == "EXECUTE" })
+	case "ELSE", "LOOP", "REPEAT", "EXCEPTION", "THEN":
+		p.next()
+	case "<<":
+		p.seek(p.i + 4)
+	default:
+		if p.kind != scan.Word || p.peek(1) != ":" {
+			return false
+		}
+		p.seek(p.i + 2) // a label
+	}
+	return true
+}
+
+func (p *Parser) begin() {
+	p.next()
+	if scan.StartsTransaction(p.word) {
+		p.skipStatement()
+		return
+	}
+	p.declaring = false
+	p.blocks++
+	p.accept("NOT")
+	if p.acceptAny("TRY", "CATCH", "ATOMIC") && p.word == "WITH" && p.peek(1) == "(" {
+		p.seek(p.after(p.i + 1))
+	}
+}
+
+func (p *Parser) end() {
+	p.next()
+	if p.has(dialect.OptionalSemicolons) {
+		p.acceptAny("TRY", "CATCH")
+	} else if p.acceptAny("IF", "LOOP", "WHILE", "REPEAT", "FOR", "CASE") {
+		p.skipStatement()
+		return
+	} else if p.peekKind(1) == scan.End {
+		p.next() // a label
+	}
+	p.blocks = max(p.blocks-1, 0)
+}
+
+func (p *Parser) declare() *ast.Statement {
+	section := p.word == "DECLARE" && p.has(dialect.DeclareSections)
+	p.next()
+	// Outside a block, PostgreSQL's DECLARE makes one cursor.
+	if section && (!p.ahead("", "CURSOR") || !p.has(dialect.FunctionNamedItems) || p.blocks > 0) {
+		p.declaring = true
+		return nil
+	}
+	if p.peek(1) == "HANDLER" { // its statement comes next
+		for !p.atEnd() && p.word != "BEGIN" && p.word != "SET" && !p.startsWrite(p.i) {
+			p.skip()
+		}
+		return nil
+	}
+	if p.kind == scan.Variable && (p.peek(1) == "TABLE" || p.peek(1) == "AS" && p.peek(2) == "TABLE") {
+		s := p.newStatement(ast.Create)
+		s.Targets = []*ast.Target{p.newTarget(p.tableName())}
+		p.accept("AS")
+		if p.next(); p.word == "(" {
+			p.columnDefinitions(s, s.Targets[0])
+		}
+		p.skimValue()
+		return s
+	}
+	p.acceptAll("OR", "REPLACE")
+	p.accept("VARIABLE")
+	return p.declaration()
+}
+
+// declaration reads the names that one declaration introduces, and the queries in it.
+func (p *Parser) declaration() *ast.Statement {
+	s := p.newStatement(ast.Declare)
+	switch p.word {
+	case "DECLARE":
+		p.next()
+		return nil
+	case "PROCEDURE", "FUNCTION":
+		return p.routine()
+	case "END":
+		p.declaring = false
+		return nil
+	}
+	for ok := isName(p.kind); ok; ok = p.accept(",") && isName(p.kind) {
+		s.Variables = append(s.Variables, p.name())
+	}
+	if p.kind == scan.Variable {
+		p.next()
+	}
+	p.skimValue()
+	return s
+}
+
+// ResetToBody starts on the Body of a statement.
+func (p *Parser) ResetToBody(s *ast.Statement, rules *dialect.Rules) {
+	p.Reset(s.Body, rules)
+	if s.Procedural {
+		p.blocks, p.declaring = 1, s.Declares
+	}
+	if s.Expression && !s.Declares && p.load() {
+		switch p.word {
+		case "BEGIN", "DECLARE", "WITH", "INSERT", "UPDATE", "DELETE", "MERGE", "CREATE", "DROP", "TRUNCATE", "<<":
+		default:
+			p.skimStatement()
+		}
+	}
+}
+
+// routine reads the definition of a procedure, function, trigger, macro or task. Its body is kept as text.
+func (p *Parser) routine() *ast.Statement {
+	s := p.newStatement(ast.Define)
+	s.Procedural = true
+	kind := p.word
+	p.next()
+	body := p.accept("BODY")
+	p.acceptAll("IF", "NOT", "EXISTS")
+	reported := len(p.Problems)
+	s.Sources = []ast.TableName{p.tableName()}
+	p.Problems = p.Problems[:reported]
+	if p.word == "(" {
+		s.Variables = p.parameters()
+	}
+	foreign := p.isForeignRoutine()
+	for !p.atEnd() && !p.startsBody(kind) {
+		p.skip()
+	}
+	introduced := p.acceptAny("AS", "IS", "DO")
+	switch {
+	case p.kind == scan.End:
+		return nil
+	case p.kind == scan.String:
+		s.BodyPos = p.pos() + int32(strings.Index(p.text(), "$")+1)
+		if text := p.text(); text[0] == '$' {
+			s.BodyPos += int32(strings.IndexByte(text[1:], '$') + 1)
+		}
+		s.Body = p.literal()
+		p.skipStatement()
+	case p.word == "(" && kind == "MACRO" && p.has(dialect.Abbreviations):
+		p.next()
+		s.BodyPos = p.pos()
+		s.Body = strings.TrimSuffix(strings.TrimSpace(p.bodyText(func() bool { return p.kind == scan.Close })), ")")
+	default:
+		s.Declares = introduced && p.has(dialect.BareCalls) && p.word != "BEGIN"
+		s.BodyPos = p.pos()
+		s.Body = p.blockText(s.Declares || p.word == "DECLARE" && p.has(dialect.DeclareSections), kind == "PACKAGE" || body)
+	}
+	// A function's body may be a bare expression, and in any language.
+	s.Expression = kind == "FUNCTION" || kind == "MACRO" && !p.has(dialect.Abbreviations)
+	if foreign || kind == "PACKAGE" && !body {
+		s.Body = ""
+	}
+	return s
+}
+
+func (p *Parser) parameters() (names []ast.Name) {
+	end := p.enter()
+	for ; !p.atEnd(); p.skipElement() {
+		if p.acceptAny("IN", "OUT", "INOUT", "VARIADIC"); isName(p.kind) {
+			names = append(names, p.name())
+		}
+	}
+	p.leave(end)
+	return names
+}
+
+func (p *Parser) isForeignRoutine() bool {
+	for i := p.i; i < min(len(p.tokens), p.i+lookahead); i = p.after(i) {
+		if word := p.wordAt(i); word == "LANGUAGE" {
+			language := strings.Trim(p.wordAt(i+1), `'"`)
+			return language != "SQL" && language != "PLPGSQL"
+		} else if word == "BEGIN" {
+			break
+		}
+	}
+	return p.has(dialect.PartitionColumns) && p.word == "AS" && p.peekKind(1) == scan.String // a Java class
+}
+
+func (p *Parser) startsBody(kind string) bool {
+	switch before := p.peek(-1); p.word {
+	case "AS", "IS":
+		return before != "EXECUTE" && before != "EXEC" && p.peekKind(-1) != scan.Variable && before != "NEW" && before != "OLD" && before != "TABLE"
+	case "BEGIN", "DECLARE", "DO", "SELECT":
+		return true
+	case "RETURN":
+		return !p.has(dialect.BareCalls)
+	case "INSERT", "UPDATE", "DELETE", "SET", "CALL":
+		return before == "ROW" || kind == "PROCEDURE" && p.word != "SET"
+	}
+	return p.kind == scan.Word && p.peek(1) == ":"
+}
+
+// bodyText passes statements up to the one at whose start done holds, and returns their text.
+func (p *Parser) bodyText(done func() bool) string {
+	start := p.pos()
+	for {
+		last := done()
+		p.seek(len(p.tokens))
+		end := p.pos()
+		if last || p.scanner.EndsBatch || !p.load() {
+			return p.scanner.Text[start:end]
+		}
+	}
+}
+
+// blockText passes a routine's body, which ends with its outermost block or with the batch.
+func (p *Parser) blockText(declares, wholeBatch bool) string {
+	depth, nested := 0, 0
+	return p.bodyText(func() bool {
+		if wholeBatch || p.has(dialect.OptionalSemicolons) {
+			return false
+		}
+		if (p.word == "PROCEDURE" || p.word == "FUNCTION") && (p.ahead("", "IS") || p.ahead("", "AS")) {
+			nested++
+		}
+		before, opened := depth, false
+		depth, opened = p.scanner.BlockDepth(p.tokens[p.i:], depth)
+		if depth > 0 || declares && !opened && before == 0 {
+			return false
+		}
+		nested--
+		return nested < 0
+	})
+}
+
+// anonymousBlock reads PostgreSQL's DO.
+func (p *Parser) anonymousBlock() *ast.Statement {
+	p.next()
+	foreign := p.isForeignRoutine()
+	if p.accept("LANGUAGE") {
+		p.next()
+	}
+	if p.kind != scan.String {
+		p.skimStatement()
+		return nil
+	}
+	defer p.skipStatement()
+	if foreign {
+		p.report(ast.ProcedureCall, true, "the block is not written in SQL")
+		return nil
+	}
+	s := p.dynamic()
+	if s != nil {
+		s.Procedural = true
+	}
+	return s
+}
+
+// dynamic reads the SQL of EXECUTE. If it is a constant, it is analysed like any other.
+func (p *Parser) dynamic() *ast.Statement {
+	s := p.newStatement(ast.Block)
+	if text := p.text(); strings.HasPrefix(text, "$") {
+		s.BodyPos = int32(strings.IndexByte(text[1:], '$') + 1)
+	}
+	s.BodyPos += s.Pos + 1
+	bracketed := p.accept("(")
+	body, ok := p.constant()
+	if ok = ok && p.kind != scan.Operator && p.word != "."; bracketed {
+		p.skim(func() bool { return false })
+		p.accept(")")
+	}
+	remote := p.word == "AT"
+	p.skimStatement()
+	if !ok || remote {
+		p.reportAt(s.Pos, ast.DynamicSQL, true, "the SQL is built when the statement runs")
+		return nil
+	}
+	s.Body = body
+	return s
+}
+
+func (p *Parser) execute() *ast.Statement {
+	calls := p.word == "CALL"
+	p.next()
+	if p.kind == scan.Variable && p.peek(1) == "=" {
+		p.seek(p.i + 2)
+	}
+	switch {
+	case calls:
+	case p.word == "AS":
+		p.skipStatement()
+		return nil
+	case p.accept("IMMEDIATE"), p.word == "(", p.kind == scan.String, p.kind == scan.Variable, p.blocks > 0 && p.has(dialect.FunctionNamedItems):
+		return p.dynamic()
+	case p.peek(1) != "" && p.accept("TASK"):
+	}
+	return p.procedureCall()
+}
+
+func (p *Parser) procedureCall() *ast.Statement {
+	s := p.newStatement(ast.Call)
+	name := p.tableName()
+	switch last := name.Last(); {
+	case last.Is("sp_executesql"):
+		if p.kind == scan.Variable && p.peek(1) == "=" {
+			p.seek(p.i + 2)
+		}
+		return p.dynamic()
+	case last.Is("sp_rename"):
+		return p.renameProcedure()
+	case len(name.Parts) > 1 && (name.Parts[0].Is("dbms_output") || name.Parts[0].Is("dbms_stats")), last.Is("raise_application_error"),
+		last.Is("sp_addextendedproperty"):
+		s = nil
+	default:
+		s.Sources = []ast.TableName{name}
+	}
+	p.skimStatement()
+	return s
+}
+
+// prepare reads PREPARE name AS statement, whose EXECUTE is then a call.
+func (p *Parser) prepare() *ast.Statement {
+	s := p.newStatement(ast.Define)
+	p.next()
+	s.Sources = []ast.TableName{p.tableName()}
+	p.skipBrackets()
+	if !p.acceptAny("AS", "FROM") {
+		p.skipStatement()
+		return nil
+	}
+	if s.BodyPos = p.pos(); p.kind == scan.String {
+		s.Body, _ = p.constant()
+	} else if p.kind == scan.Word {
+		s.Body = p.bodyText(func() bool { return true })
+	}
+	p.skimStatement()
+	return s
+}
