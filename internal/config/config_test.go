@@ -123,6 +123,7 @@ func TestErrorsNameThePlaceAndNoSecret(t *testing.T) {
 		"url = canary":                                          "line 1: expected a [section]",
 		"[database]\nurl = [\n  canary\n]":                      "line 4: expected 'option = value'; indent",
 		"[database]\nurl = canary\nURL = canary":                "line 3: the option is already set on line 2",
+		"[a]\nb = caf\xe9 canary":                               "not UTF-8 on line 2",
 		"[a]\n[a]":                                              "[a] appears twice",
 		"[database]\nurl = x://u:canary%40@h":                   "airflow.cfg:2): write each % as %%",
 		"[database]\nurl = %(url)s":                             "circle",

@@ -2,12 +2,14 @@ package config
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"os"
 	"regexp"
 	"strings"
 
+	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
@@ -57,8 +59,11 @@ func ReadText(path string) (string, error) {
 		return "", err
 	}
 	defer file.Close()
-	decoded := transform.NewReader(file, unicode.BOMOverride(unicode.UTF8.NewDecoder()))
+	decoded := transform.NewReader(file, unicode.BOMOverride(encoding.UTF8Validator))
 	text, err := io.ReadAll(io.LimitReader(decoded, maxValueSize+1))
+	if errors.Is(err, encoding.ErrInvalidUTF8) {
+		return "", fmt.Errorf("%s is not UTF-8 on line %d", path, 1+strings.Count(string(text), "\n"))
+	}
 	if len(text) > maxValueSize {
 		return "", fmt.Errorf("%s is larger than %d MiB", path, maxValueSize>>20)
 	}

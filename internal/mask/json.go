@@ -141,7 +141,8 @@ func (w *walker) value(v gjson.Result, p place, edits []edit) []edit {
 }
 
 func (w *walker) object(object gjson.Result, p place, edits []edit) []edit {
-	labelled := false
+	// Each is looked for once, so that repeated keys cost nothing.
+	labelled, parameterised := false, false
 	object.ForEach(func(key, value gjson.Result) bool {
 		if masked := w.scan(key.Str, names, nil); masked != key.Str {
 			edits = append(edits, replace(key, masked))
@@ -155,6 +156,10 @@ func (w *walker) object(object gjson.Result, p place, edits []edit) []edit {
 					child.kind = kind
 				}
 			}
+		}
+		if !parameterised && key.Str == "parameters" {
+			parameterised = true
+			child.bound = child.bound || object.Get("sql").Exists() || object.Get("query").Exists()
 		}
 		edits = w.value(value, child, edits)
 		return true

@@ -48,6 +48,8 @@ func TestTextMasksSecretsByTheirPlace(t *testing.T) {
 		`failed for {'password': '«abc»', 'user': 'etl'}`, `connect(host='db', password='«abc»')`, `password: «abc»`,
 		`psql -c "ALTER USER etl PASSWORD '«abc»'"`, `mysql -e "CREATE USER u IDENTIFIED BY '«abc»'"`,
 		"-----BEGIN RSA PRIVATE KEY-----«\nMIIE\nabcd\n»-----END RSA PRIVATE KEY-----",
+		`snowsql -q "COPY INTO t FROM @s CREDENTIALS=(AWS_SECRET_KEY='«abc»')"`, `Auth(password=«SecretStr(»'«abc»'))`,
+		`Truncated. "copy t from 's3://b'\ncredentials '«abc`+"»",
 		`key «AKIAIOSFODNN7EXAMPLE» was refused`, `sent «eyJhbGciOiJIUzI1NiJ9.eyJhIjoxfQ.c2ln»`,
 		"(psycopg2.Error) duplicate key\n[SQL: INSERT INTO t VALUES (%(a)s)]\n[parameters: «{'a': [1]}»]\n(Background)",
 	)
@@ -152,6 +154,7 @@ func TestJSONMasksByKey(t *testing.T) {
 		`{"body": "{\"token\": \"«x»\", \"n\": 1}"}`, `{"url": "https://u:«x»@h/?a=1&b=2"}`,
 		`{"sql": ["UPDATE t SET password = other", "ALTER ROLE r PASSWORD '«x»'"]}`,
 		`{"query": {"query": "SELECT @a", "queryParameters": [{"parameterValue": {"value": "«x»"}}]}}`,
+		`{"op_kwargs": {"parameters": ["«a»"], "sql": "SELECT %s"}, "notebook": {"parameters": ["b"]}}`,
 		`{"task_group": {"children": {"refresh_token": ["operator", "refresh_token"]}}}`,
 	)
 }

@@ -131,6 +131,8 @@ func (s *scanner) prose(i, limit int) {
 		if c := s.text[i]; !wordBytes[c] {
 			if c == '&' || c == '|' {
 				s.program = ""
+			} else if c == '\\' && s.at(i+1) == 'n' {
+				i++ // A line end, as Python's repr writes it.
 			}
 			i++
 			continue

@@ -2,6 +2,72 @@ package mask
 
 import "strings"
 
+// identifiedBy handles IDENTIFIED [WITH plugin] BY|AS [PASSWORD|VALUES] x [REPLACE y].
+func (s *scanner) identifiedBy(end int) int {
+	word := func() string {
+		start := s.skipSpace(end)
+		end = s.wordEnd(start)
+		return s.text[start:end]
+	}
+	next := word()
+	if isOneOf(next, "with") {
+		word()
+		next = word()
+	}
+	// "Rows are identified by id" is no clause.
+	if !isOneOf(next, "by", "as") || s.language != sqlCode && next != "BY" && !s.opensLiteral(s.skipSpace(end)) {
+		return 0
+	}
+	if before := end; !isOneOf(word(), "password", "values") {
+		end = before
+	}
+	last := s.value(s.skipSpace(end))
+	if end = last; last > 0 && isOneOf(word(), "replace") {
+		return max(last, s.value(s.skipSpace(end)))
+	}
+	return last
+}
+
+// passwordClause handles SET PASSWORD [FOR user] = [PASSWORD(]'x'[)].
+func (s *scanner) passwordClause(end int) int {
+	i := s.skipSpace(end)
+	if isOneOf(s.text[i:s.wordEnd(i)], "for") {
+		const longestUser = 300
+		if n := strings.IndexByte(s.text[i:min(len(s.text), i+longestUser)], '='); n >= 0 {
+			i += n
+		}
+	}
+	if s.at(i) != '=' {
+		return 0
+	}
+	i = s.skipSpace(i + 1)
+	if call := s.wordEnd(i); s.at(call) == '(' {
+		i = s.skipSpace(call + 1)
+	}
+	return s.value(i)
+}
+
+// credentialList masks the values of CREDENTIALS [=] (key = 'value' …), and
+// handles CREDENTIALS AS 'value'.
+func (s *scanner) credentialList(end int) int {
+	i := s.skipSpace(end)
+	if word := s.wordEnd(i); isOneOf(s.text[i:word], "as") && s.at(s.skipSpace(word)) == '\'' {
+		return s.hideLiteral(s.skipSpace(word))
+	}
+	if i = s.skipSpace(s.skip(i, "=")); s.at(i) != '(' {
+		return 0
+	}
+	// A table named credentials has columns there.
+	if after := s.at(s.skipSpace(s.wordEnd(s.skipSpace(i + 1)))); after != '=' && after != '\'' {
+		return 0
+	}
+	found := 0
+	for i = s.until(i+1, "'()"); s.at(i) == '\''; i = s.until(found, "'()") {
+		found = s.hideLiteral(i)
+	}
+	return found
+}
+
 // secretArguments holds the positions at which a SQL function takes a secret:
 // ClickHouse's table functions and engines, and the ciphers of several databases.
 var secretArguments = map[string][]int{
