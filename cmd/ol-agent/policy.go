@@ -45,10 +45,13 @@ func newPolicy(cfg *config.Config, log zerolog.Logger) (*policy.Policy, error) {
 
 // reloadPolicy reads the settings again. Unlike at the start, a rule that would
 // be skipped is an error: the caller has a valid policy to keep.
-func reloadPolicy(cmd *cobra.Command, log zerolog.Logger) (*policy.Policy, error) {
+func reloadPolicy(cmd *cobra.Command, started *config.Config, log zerolog.Logger) (*policy.Policy, error) {
 	cfg, err := loadSettings(cmd, "openlineage")
 	if err != nil {
 		return nil, err
+	}
+	if cfg.Path != started.Path && cfg.Path == "" {
+		return nil, fmt.Errorf("%s is gone", started.Path)
 	}
 	rules, err := readPolicy(cfg, log)
 	if err == nil && len(rules.Skipped) > 0 {

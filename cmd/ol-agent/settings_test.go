@@ -176,12 +176,20 @@ secrets_command = sh -c 'case "$0 $1" in
 
 func TestReloadingTakesOnlyAWhollyValidPolicy(t *testing.T) {
 	cmd, write := settingsCommand(t)
+	write("")
+	started := mustLoadSettings(t, cmd)
 	const valid = `{"scope": {}, "controls": {"emit": false}}`
 	for rules, ok := range map[string]bool{"[" + valid + "]": true, "[" + valid + `, {"scope": {}}]`: false, valid: false} {
 		write("[database]\nsql_alchemy_conn_cmd = false\n[openlineage]\nemission_policy = " + rules)
-		reloaded, err := reloadPolicy(cmd, zerolog.Nop())
+		reloaded, err := reloadPolicy(cmd, started, zerolog.Nop())
 		if (err == nil) != ok || ok && reloaded.DAGRun(&lineage.DAG{ID: "d"}).Emit {
 			t.Errorf("%s: %v", rules, err)
 		}
+	}
+	if err := os.Remove(started.Path); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := reloadPolicy(cmd, started, zerolog.Nop()); err == nil {
+		t.Error("a file that is gone was taken for an empty policy")
 	}
 }

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/google/shlex"
+	"github.com/kballard/go-shellquote"
 )
 
 const commandTimeout = 30 * time.Second
@@ -18,7 +18,7 @@ const commandTimeout = 30 * time.Second
 // line is split like a shell's but no shell runs it. An error names only the
 // program: its arguments and its output may be secret.
 func RunCommand(ctx context.Context, line string, args ...string) (string, error) {
-	words, err := shlex.Split(line)
+	words, err := shellquote.Split(line)
 	if err != nil || len(words) == 0 {
 		return "", errors.New("the command is empty or has an unclosed quote")
 	}

@@ -69,6 +69,7 @@ func TestPrecedence(t *testing.T) {
 		{file, Env{"AIRFLOW__DATABASE__URL": "env"}, "flag", "flag", "--db"},
 		{file, Env{"AIRFLOW__DATABASE__URL": "env", "AIRFLOW__DATABASE__URL_CMD": "false"}, "", "env", "AIRFLOW__DATABASE__URL"},
 		{file, Env{"AIRFLOW__DATABASE__URL_CMD": `echo "a  b" $HOME`}, "", "a  b $HOME", "AIRFLOW__DATABASE__URL_CMD"},
+		{file, Env{"AIRFLOW__DATABASE__URL_CMD": `sh -c "echo conn | tr -d '\n'" #`}, "", "conn", "AIRFLOW__DATABASE__URL_CMD"},
 		{file, Env{"AIRFLOW__DATABASE__URL_SECRET": "db url"}, "", "fetched config db url", "AIRFLOW__DATABASE__URL_SECRET"},
 		{file, Env{"AIRFLOW__CORE__URL": "former"}, "", "former", "AIRFLOW__CORE__URL"},
 		{file, nil, "", "file", "airflow.cfg:4"},
