@@ -8,6 +8,12 @@ import (
 	"github.com/ol-agent/ol-agent/lineage"
 )
 
+const columnLineageFacet = "columnLineage"
+
+func hasSources(output lineage.Dataset) bool {
+	return len(output.Columns)+len(output.Influences)+len(output.Facets[columnLineageFacet]) > 0
+}
+
 // withoutSources also drops a column that has lost all its sources.
 func withoutSources(columns []lineage.ColumnLineage, gone func(lineage.ColumnSource) bool) []lineage.ColumnLineage {
 	if !slices.ContainsFunc(columns, func(c lineage.ColumnLineage) bool { return slices.ContainsFunc(c.Sources, gone) }) {
@@ -25,9 +31,8 @@ func withoutSources(columns []lineage.ColumnLineage, gone func(lineage.ColumnSou
 // withoutFacetSources does the same to a columnLineage facet that a plugin or
 // an operator wrote as JSON.
 func withoutFacetSources(facets lineage.Facets, gone func(lineage.ColumnSource) bool) lineage.Facets {
-	const name = "columnLineage"
 	var facet object
-	if facets[name] == nil || json.Unmarshal(facets[name], &facet) != nil {
+	if facets[columnLineageFacet] == nil || json.Unmarshal(facets[columnLineageFacet], &facet) != nil {
 		return facets
 	}
 	changed := false
@@ -53,7 +58,7 @@ func withoutFacetSources(facets lineage.Facets, gone func(lineage.ColumnSource) 
 	})
 	if changed {
 		facets = maps.Clone(facets)
-		facets[name], _ = json.Marshal(facet) // It was decoded from JSON.
+		facets[columnLineageFacet], _ = json.Marshal(facet) // It was decoded from JSON.
 	}
 	return facets
 }

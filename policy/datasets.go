@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -82,61 +83,47 @@ func (p *Policy) Filter(report *lineage.Report) {
 type filter struct {
 	*resolution
 	controls *lineage.Controls
-	// verdicts spares a pattern from meeting a dataset once for each of its columns.
-	verdicts map[reported]bool
-}
-
-type reported struct {
-	lineage.DatasetID
-	hook string
 }
 
 func (f *filter) excludes(id lineage.DatasetID, hook string) bool {
 	exclusion := f.exclusion(hook)
-	if len(exclusion.patterns) == 0 {
+	if len(exclusion.patterns) == 0 || !exclusion.Excludes(identity(id)) {
 		return false
 	}
-	excluded, known := f.verdicts[reported{id, hook}]
-	if known {
-		return excluded
-	}
-	if f.verdicts == nil {
-		f.verdicts = map[reported]bool{}
-	}
-	excluded = exclusion.Excludes(identity(id))
-	f.verdicts[reported{id, hook}] = excluded
 	for _, reason := range exclusion.Reasons {
-		if excluded && !slices.Contains(f.controls.Reasons, reason) {
+		if !slices.Contains(f.controls.Reasons, reason) {
 			f.controls.Reasons = append(slices.Clip(f.controls.Reasons), reason)
 		}
 	}
-	return excluded
+	return true
 }
 
 func (f *filter) edges(inputs, outputs []lineage.Dataset, queryHook string) (keptInputs, keptOutputs []lineage.Dataset) {
-	hookOf := func(dataset lineage.Dataset) string {
-		if dataset.Hook != "" {
-			return dataset.Hook
-		}
-		return queryHook
-	}
+	hookOf := func(dataset lineage.Dataset) string { return cmp.Or(dataset.Hook, queryHook) }
 	excluded := func(dataset lineage.Dataset) bool { return f.excludes(dataset.DatasetID, hookOf(dataset)) }
-	keptInputs, keptOutputs = without(inputs, excluded), slices.Clone(without(outputs, excluded))
-	// One hook's input may be excluded where another hook's output is not.
-	var dropped map[lineage.DatasetID]bool
-	if len(keptInputs) < len(inputs) {
-		dropped = make(map[lineage.DatasetID]bool, len(inputs))
-		for _, input := range inputs {
-			dropped[input.DatasetID] = true
-		}
-		for _, input := range keptInputs {
-			delete(dropped, input.DatasetID)
-		}
+	keptInputs, keptOutputs = without(inputs, excluded), without(outputs, excluded)
+	if !slices.ContainsFunc(keptOutputs, hasSources) {
+		return keptInputs, keptOutputs
 	}
+	// A source that is an input shares its fate, whichever hook reported the
+	// output, and no pattern meets a dataset once for each of its columns.
+	dropped := make(map[lineage.DatasetID]bool, len(inputs))
+	for _, input := range inputs {
+		dropped[input.DatasetID] = true
+	}
+	for _, input := range keptInputs {
+		dropped[input.DatasetID] = false
+	}
+	keptOutputs = slices.Clone(keptOutputs)
 	for i := range keptOutputs {
 		output := &keptOutputs[i]
 		gone := func(source lineage.ColumnSource) bool {
-			return dropped[source.DatasetID] || f.excludes(source.DatasetID, hookOf(*output))
+			verdict, known := dropped[source.DatasetID]
+			if !known {
+				verdict = f.excludes(source.DatasetID, hookOf(*output))
+				dropped[source.DatasetID] = verdict
+			}
+			return verdict
 		}
 		output.Influences = without(output.Influences, gone)
 		output.Columns = withoutSources(output.Columns, gone)
@@ -146,8 +133,9 @@ func (f *filter) edges(inputs, outputs []lineage.Dataset, queryHook string) (kep
 }
 
 func without[T any](items []T, unwanted func(T) bool) []T {
-	if !slices.ContainsFunc(items, unwanted) {
+	first := slices.IndexFunc(items, unwanted)
+	if first < 0 {
 		return items
 	}
-	return slices.DeleteFunc(slices.Clone(items), unwanted)
+	return append(items[:first:first], slices.DeleteFunc(slices.Clone(items[first+1:]), unwanted)...)
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/ol-agent/ol-agent/airflow/serialized"
 	"github.com/ol-agent/ol-agent/e2e/testenv"
 	"github.com/ol-agent/ol-agent/lineage"
 )
@@ -28,6 +29,10 @@ type resolved struct {
 	DAGRun bool
 	Valid  int
 	Kept   []bool
+}
+
+func flagsOf(c lineage.Controls) []bool {
+	return []bool{c.Emit, c.ExtractOperatorMetadata, c.IncludeSourceCode, c.HookLineage, c.IncludeFullTaskInfo}
 }
 
 type generator struct{ *rand.Rand }
@@ -152,8 +157,13 @@ func TestAgainstTheProvider(t *testing.T) {
 		patterns = append(patterns, g.pattern())
 	}
 	var provider struct {
-		Cases   []resolved
-		Matches [][]bool
+		Cases    []resolved
+		Matches  [][]bool
+		Authored []struct {
+			Selective, DAGRun bool
+			Serialized        json.RawMessage
+			Tasks             map[string][]bool
+		}
 	}
 	testenv.AskAirflow(t, "testdata/resolve.py", object{"cases": cases, "patterns": patterns, "texts": patternTexts}, &provider)
 
@@ -161,10 +171,7 @@ func TestAgainstTheProvider(t *testing.T) {
 		outcomes := map[string]bool{}
 		for i, c := range cases {
 			p := mustNew(t, c.options)
-			controls := p.Task(c.DAG, c.Task)
-			got := resolved{DAGRun: p.DAGRun(c.DAG).Emit, Valid: p.Rules, Flags: []bool{
-				controls.Emit, controls.ExtractOperatorMetadata, controls.IncludeSourceCode, controls.HookLineage, controls.IncludeFullTaskInfo,
-			}}
+			got := resolved{DAGRun: p.DAGRun(c.DAG).Emit, Valid: p.Rules, Flags: flagsOf(p.Task(c.DAG, c.Task))}
 			report := lineage.Report{DAG: c.DAG, Task: c.Task, Lineage: lineage.Lineage{Inputs: c.Datasets}}
 			p.Filter(&report)
 			for _, d := range c.Datasets {
@@ -179,6 +186,26 @@ func TestAgainstTheProvider(t *testing.T) {
 		}
 		if len(outcomes) != 64 {
 			t.Errorf("the cases reach only %d of the 64 combinations of flags", len(outcomes))
+		}
+	})
+
+	t.Run("what authors write has the same effect from the serialized DAG", func(t *testing.T) {
+		if len(provider.Authored) == 0 {
+			t.Fatal("no DAGs")
+		}
+		for i, want := range provider.Authored {
+			dag, err := serialized.Parse(want.Serialized)
+			if err != nil {
+				t.Fatal(err)
+			}
+			p := mustNew(t, Options{SelectiveEnable: want.Selective})
+			got := map[string][]bool{}
+			for id, task := range dag.Tasks {
+				got[id] = append(flagsOf(p.Task(dag, task)), len(p.Exclusion(dag, task, "").Patterns()) > 0)
+			}
+			if diff := cmp.Diff(want.Tasks, got) + cmp.Diff(want.DAGRun, p.DAGRun(dag).Emit); diff != "" {
+				t.Errorf("DAG %d\n-provider +ours:\n%s", i, diff)
+			}
 		}
 	})
 

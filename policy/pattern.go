@@ -2,6 +2,7 @@ package policy
 
 import (
 	"regexp"
+	"regexp/syntax"
 	"strings"
 	"time"
 
@@ -17,8 +18,8 @@ type pattern struct {
 	// linear is nil for a pattern with look-arounds, back-references or the like.
 	linear       *regexp.Regexp
 	backtracking *regexp2.Regexp
-	// prefix starts every match.
-	prefix string
+	// required is a text that every match holds, which rules most texts out.
+	required string
 }
 
 func compilePattern(source string) (*pattern, error) {
@@ -32,16 +33,29 @@ func compilePattern(source string) (*pattern, error) {
 		return nil, err
 	}
 	p.backtracking.MatchTimeout = matchTimeout
-	if unanchored, err := regexp.Compile(strings.TrimPrefix(translated, "^")); err == nil {
-		p.prefix, _ = unanchored.LiteralPrefix()
-		p.linear, _ = regexp.Compile(whole) // Without it, the other engine serves.
+	if tree, err := syntax.Parse(whole, syntax.Perl); err == nil {
+		p.linear, p.required = regexp.MustCompile(whole), longestLiteral(tree)
 	}
 	return p, nil
 }
 
+func longestLiteral(tree *syntax.Regexp) (longest string) {
+	switch {
+	case tree.Op == syntax.OpLiteral && tree.Flags&syntax.FoldCase == 0:
+		return string(tree.Rune)
+	case tree.Op == syntax.OpConcat, tree.Op == syntax.OpCapture, tree.Op == syntax.OpPlus:
+		for _, part := range tree.Sub {
+			if text := longestLiteral(part); len(text) > len(longest) {
+				longest = text
+			}
+		}
+	}
+	return longest
+}
+
 // match fails only by running out of time.
 func (p *pattern) match(text string) (bool, error) {
-	if !strings.HasPrefix(text, p.prefix) {
+	if !strings.Contains(text, p.required) {
 		return false, nil
 	}
 	// Go's engine agrees with Python's on \w, \s, \b and $ only for plain text.

@@ -192,7 +192,7 @@ func taskSubject(dag *lineage.DAG, task *lineage.Task) subject {
 
 func (s subject) String() string {
 	if s.isTask {
-		return fmt.Sprintf("task %s of DAG %s", s.task, s.dag)
+		return "task " + s.task + " of DAG " + s.dag
 	}
 	return "the runs of DAG " + s.dag
 }
@@ -223,7 +223,7 @@ func (p *Policy) audit(level zerolog.Level, s subject, message string) {
 	if level < p.log.GetLevel() {
 		return
 	}
-	line := fmt.Sprintf("emission policy for %s: %s", s, message)
+	line := "emission policy for " + s.String() + ": " + message
 	p.logged.get(line, func() struct{} {
 		p.log.WithLevel(level).Msg(line)
 		return struct{}{}
