@@ -100,10 +100,15 @@ func (d *Database) DAG(ctx context.Context, version Version) (*lineage.DAG, erro
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrUnreadable, err)
 	}
-	dag.Hash, dag.StoredAt = version.Hash, version.StoredAt
-	dag.VersionID, dag.VersionNumber = version.VersionID, version.Number
-	dag.BundleName, dag.BundleVersion = version.BundleName, version.BundleVersion
+	version.Label(dag)
 	return dag, nil
+}
+
+// Label gives a definition what Airflow keeps beside it.
+func (v Version) Label(dag *lineage.DAG) {
+	dag.Hash, dag.StoredAt = v.Hash, v.StoredAt
+	dag.VersionID, dag.VersionNumber = v.VersionID, v.Number
+	dag.BundleName, dag.BundleVersion = v.BundleName, v.BundleVersion
 }
 
 func parseDefinition(data, compressed []byte) (*lineage.DAG, error) {

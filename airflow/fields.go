@@ -21,6 +21,14 @@ func RenderedFields(stored json.RawMessage) map[string]lineage.Field {
 	return fields
 }
 
+// OwnsRenderedFields says whether the one set of fields that a task instance has
+// is a try's, given the instance's present number and state. It belongs to the
+// last try that started.
+func OwnsRenderedFields(try *lineage.Try, number int, state string) bool {
+	ahead := number - try.Number
+	return ahead == 0 || ahead == 1 && (state == "scheduled" || state == "queued")
+}
+
 func fieldOf(value json.RawMessage, source lineage.Source) lineage.Field {
 	if bytes.Contains(value, cutMark) {
 		return lineage.Field{Source: source, Gap: lineage.CutOff}

@@ -10,12 +10,8 @@ import (
 	"github.com/ol-agent/ol-agent/lineage"
 )
 
-const (
-	// clockSlack allows for the clocks of Airflow's own processes.
-	clockSlack = 5 * time.Minute
-	// maxAncestors bounds a chain of runs that trigger each other.
-	maxAncestors = 16
-)
+// clockSlack allows for the clocks of Airflow's own processes.
+const clockSlack = 5 * time.Minute
 
 // link finds what started each run: asset events, or a TriggerDagRunOperator.
 func (d *Database) link(ctx context.Context, runs []lineage.RunRows) error {
@@ -29,40 +25,17 @@ func (d *Database) link(ctx context.Context, runs []lineage.RunRows) error {
 		if run.RunType == r.assets("asset_triggered") {
 			consumers[run.Key] = run
 		}
-		if err := r.linkTrigger(ctx, run, maxAncestors); err != nil {
+		if err := r.linkTrigger(ctx, run, MaxAncestors); err != nil {
 			return err
 		}
 	}
 	return r.linkProducers(ctx, consumers)
 }
 
-// origin is a task instance that an asset event or an XCom names.
+// origin is an Origin, and the run that it is in.
 type origin struct {
-	runKey             int64
-	taskID, instanceID string
-	mapIndex           int
-	at                 time.Time
-}
-
-// resolve picks the try that was the latest when the origin acted.
-func (o origin) resolve(rows *lineage.RunRows) (*lineage.TryRef, *lineage.Try) {
-	var best *lineage.Try
-	for i := range rows.Tries {
-		try := &rows.Tries[i]
-		if o.instanceID != "" && try.InstanceID == o.instanceID {
-			best = try
-			break
-		}
-		ran := try.TaskID == o.taskID && try.MapIndex == o.mapIndex && !try.StartedAt.IsZero() && !try.StartedAt.After(o.at)
-		// A try that has not started yet shows the dates of the one before.
-		if ran && (best == nil || cmp.Or(try.StartedAt.Compare(best.StartedAt), best.Number-try.Number) > 0) {
-			best = try
-		}
-	}
-	if best == nil {
-		return &lineage.TryRef{Run: &rows.Run, TryKey: lineage.TryKey{TaskID: o.taskID, MapIndex: o.mapIndex}}, nil
-	}
-	return &lineage.TryRef{Run: &rows.Run, TryKey: best.TryKey, InstanceID: best.InstanceID}, best
+	Origin
+	runKey int64
 }
 
 func (r reader) assetEventColumns(event *lineage.AssetEvent, from *origin) *selection {
@@ -74,10 +47,10 @@ func (r reader) assetEventColumns(event *lineage.AssetEvent, from *origin) *sele
 	s.add("a.extra", document(&event.AssetExtra))
 	s.add("e.extra", document(&event.Extra))
 	s.add(r.column("asset_event", "e", "partition_key"), nullable(&event.PartitionKey))
-	s.add("e.timestamp", stamp(&from.at))
-	s.add("e.source_task_id", nullable(&from.taskID))
-	s.add("e.source_map_index", nullable(&from.mapIndex))
-	s.add(r.column("asset_event", "e", "source_task_instance_id"), identifier(&from.instanceID))
+	s.add("e.timestamp", stamp(&from.At))
+	s.add("e.source_task_id", nullable(&from.TaskID))
+	s.add("e.source_map_index", nullable(&from.MapIndex))
+	s.add(r.column("asset_event", "e", "source_task_instance_id"), identifier(&from.InstanceID))
 	return &s
 }
 
@@ -118,7 +91,7 @@ func (r reader) linkProducers(ctx context.Context, consumers map[int64]*lineage.
 	}
 	for _, row := range all {
 		if producer := producers[row.from.runKey]; producer != nil {
-			row.event.Source, _ = row.from.resolve(producer)
+			row.event.Source, _ = row.from.Resolve(producer)
 		}
 		consumers[row.consumer].ConsumedEvents = append(consumers[row.consumer].ConsumedEvents, row.event)
 	}
@@ -134,7 +107,7 @@ func (r reader) linkTrigger(ctx context.Context, run *lineage.DAGRun, depth int)
 	}
 	ref := RunRef{Key: run.Key, DAGID: run.DAGID, RunID: run.RunID}
 	if known, ok := r.database.triggers.Get(ref); ok {
-		run.TriggeredFrom = cloneChain(known)
+		run.TriggeredFrom = known.Clone()
 		return nil
 	}
 	candidates, err := r.triggerCandidates(ctx, run)
@@ -146,7 +119,7 @@ func (r reader) linkTrigger(ctx context.Context, run *lineage.DAGRun, depth int)
 		if err != nil || len(parents) == 0 {
 			return err
 		}
-		parent, try := candidate.resolve(&parents[0])
+		parent, try := candidate.Resolve(&parents[0])
 		if try == nil {
 			continue
 		}
@@ -163,20 +136,10 @@ func (r reader) linkTrigger(ctx context.Context, run *lineage.DAGRun, depth int)
 			return err
 		}
 		r.database.triggers.Add(ref, parent)
-		run.TriggeredFrom = cloneChain(parent)
+		run.TriggeredFrom = parent.Clone()
 		break
 	}
 	return nil
-}
-
-// cloneChain lets the caller mask its copy in place.
-func cloneChain(ref *lineage.TryRef) *lineage.TryRef {
-	if ref == nil {
-		return nil
-	}
-	clone, run := *ref, *ref.Run
-	clone.Run, run.TriggeredFrom = &run, cloneChain(run.TriggeredFrom)
-	return &clone
 }
 
 func (r reader) triggerCandidates(ctx context.Context, run *lineage.DAGRun) (found []origin, err error) {
@@ -184,10 +147,10 @@ func (r reader) triggerCandidates(ctx context.Context, run *lineage.DAGRun) (fou
 	var value json.RawMessage
 	var s selection
 	s.add("p.id", &row.runKey)
-	s.add("t.task_id", &row.taskID)
-	s.add(r.column("task_instance", "t", "map_index", "region_index"), &row.mapIndex)
-	s.add(r.column("task_instance", "t", "id"), identifier(&row.instanceID))
-	s.add("x.timestamp", stamp(&row.at))
+	s.add("t.task_id", &row.TaskID)
+	s.add(r.column("task_instance", "t", "map_index", "region_index"), &row.MapIndex)
+	s.add(r.column("task_instance", "t", "id"), identifier(&row.InstanceID))
+	s.add("x.timestamp", stamp(&row.At))
 	s.add("x.value", document(&value))
 	join := "@xcom x ON x.dag_id = t.dag_id AND x.task_id = t.task_id AND x.run_id = t.run_id AND x.map_index = t.map_index"
 	if r.regions {

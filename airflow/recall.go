@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/ol-agent/ol-agent/lineage"
 )
@@ -74,7 +73,7 @@ func (r reader) renderedByTry(ctx context.Context, reports []*lineage.Report) er
 }
 
 // renderedByInstance reads the one row that the tries of a task instance share
-// before Airflow 3.4. It belongs to the last try that started.
+// before Airflow 3.4.
 func (r reader) renderedByInstance(ctx context.Context, reports []*lineage.Report) error {
 	type instance struct {
 		run, mapIndex int64
@@ -100,8 +99,7 @@ func (r reader) renderedByInstance(ctx context.Context, reports []*lineage.Repor
 		[]any{&key.run, &key.taskID, &key.mapIndex, &number, nullable(&state), document(&stored)}, func() {
 			var fields map[string]lineage.Field
 			for _, report := range waiting[key] {
-				ahead := number - report.Try.Number
-				if ahead == 0 || ahead == 1 && (state == "scheduled" || state == "queued") {
+				if OwnsRenderedFields(report.Try, number, state) {
 					if fields == nil {
 						fields = RenderedFields(stored)
 					}
@@ -139,13 +137,7 @@ func (r reader) aliasEvents(ctx context.Context, report *lineage.Report) error {
 	args := []any{aliases, report.Time.Add(-clockSlack), report.Time.Add(clockSlack), report.Run.DAGID, report.Run.RunID, try.TaskID}
 	events := &report.Evidence.OutletEvents
 	return r.each(ctx, r.assets("asset_event"), query, args, s.targets, func() {
-		own := from.instanceID == try.InstanceID
-		if from.instanceID == "" {
-			// The event commits with the try's end: any further off is another try's.
-			own = from.mapIndex == try.MapIndex && !from.at.Before(try.StartedAt) &&
-				(!try.Archived || from.at.Before(try.EndedAt.Add(2*time.Second)))
-		}
-		if own {
+		if from.SentBy(try) {
 			if last := len(*events) - 1; last < 0 || (*events)[last].ID != event.ID {
 				*events = append(*events, event)
 			}

@@ -40,6 +40,9 @@ type DAGRun struct {
 	// LogTemplate is the log_filename_template that the run was created with.
 	LogTemplate string `json:"logTemplate,omitempty"`
 
+	// ClearsUncounted marks a source that does not show ClearNumber, and gives a
+	// lower bound for it.
+	ClearsUncounted bool `json:"clearsUncounted,omitempty"`
 	// Inferred marks a run that a clear overwrote, rebuilt from its tries.
 	Inferred bool `json:"inferred,omitempty"`
 	// Deleted marks a run that was closed because its rows are gone.
@@ -130,6 +133,16 @@ type TryRef struct {
 	Run *DAGRun `json:"run"`
 	TryKey
 	InstanceID string `json:"instanceId,omitempty"`
+}
+
+// Clone copies a chain of runs, so that the copy can be masked in place.
+func (r *TryRef) Clone() *TryRef {
+	if r == nil {
+		return nil
+	}
+	clone, run := *r, *r.Run
+	clone.Run, run.TriggeredFrom = &run, run.TriggeredFrom.Clone()
+	return &clone
 }
 
 // AssetEvent is an update of an asset, as Airflow recorded it.

@@ -48,6 +48,9 @@ func (l *Ledger) Compare(rows *lineage.RunRows, view View) []lineage.Transition 
 		transitions = l.Deleted()
 		*l = Ledger{DAGID: row.DAGID, RunID: row.RunID, Born: born(row)}
 	}
+	if row.ClearsUncounted {
+		row.ClearNumber = max(row.ClearNumber, l.clearsSeen(row))
+	}
 	if n := len(l.Attempts); n > 0 && l.Attempts[n-1].Clear > row.ClearNumber {
 		// A replica that is behind: what was reported is newer than this.
 		return transitions

@@ -72,6 +72,18 @@ func (l *Ledger) describes(run *lineage.DAGRun) bool {
 	return l.DAGID == run.DAGID && l.RunID == run.RunID && l.Born.Equal(born(run))
 }
 
+// clearsSeen counts the times that a run was seen to be queued again.
+func (l *Ledger) clearsSeen(row *lineage.DAGRun) int {
+	if len(l.Attempts) == 0 {
+		return 0
+	}
+	last := l.Attempts[len(l.Attempts)-1]
+	if !last.QueuedAt.IsZero() && !last.QueuedAt.Equal(row.QueuedAt) {
+		return last.Clear + 1
+	}
+	return last.Clear
+}
+
 // attempt finds or adds an attempt. The pointer holds until the next addition.
 func (l *Ledger) attempt(clear int) *Attempt {
 	i, found := slices.BinarySearchFunc(l.Attempts, clear, func(a Attempt, clear int) int { return a.Clear - clear })
