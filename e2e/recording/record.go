@@ -103,6 +103,11 @@ func neutralDatabase(t testing.TB, a *testenv.AirflowServer, local [][]string) [
 	run("UPDATE connection SET host = ?, port = ?", warehouseHost, warehousePort)
 	// The audit log of a command holds the host's own name, whatever the settings.
 	run("UPDATE log SET extra = NULL WHERE event LIKE 'cli%'")
+	var verdict string
+	must(t, db.QueryRow("PRAGMA integrity_check").Scan(&verdict))
+	if verdict != "ok" {
+		t.Fatalf("Airflow has damaged its database: %s", verdict)
+	}
 	path := filepath.Join(t.TempDir(), "airflow.db")
 	// The copy has no free pages, which would keep the old text, and no journal.
 	run("VACUUM INTO ?", path)

@@ -56,8 +56,19 @@ var Shop = Step{"shop", func(t *testing.T, a *testenv.AirflowServer) {
 	}
 }}
 
-// Steps returns the whole scenario for a version of Airflow.
+// Observer returns once an agent has seen that a task has started or, for an
+// empty taskID, that the run has ended. The scenario then overwrites that state,
+// and nothing can recover an outcome that was overwritten unseen.
+type Observer func(t *testing.T, run testenv.DAGRun, taskID string)
+
+// Steps returns the whole scenario for a version of Airflow. It allows a polling
+// agent five seconds to see each state.
 func Steps(a *testenv.AirflowServer) []Step {
+	return ObservedSteps(a, func(*testing.T, testenv.DAGRun, string) { time.Sleep(5 * time.Second) })
+}
+
+// ObservedSteps is Steps for a test that can tell what its agent has seen.
+func ObservedSteps(a *testenv.AirflowServer, seen Observer) []Step {
 	steps := []Step{
 		Shop,
 		Once("outcomes", "failed"),
@@ -66,14 +77,14 @@ func Steps(a *testenv.AirflowServer) []Step {
 		Once("killed", "failed"),
 		Once("timed_out", "failed"),
 		{"stored_fields", storedFields},
-		{"marked_running", markRunning},
-		{"marked_finished", markFinished},
-		{"marked_blocking", markBlocking},
-		{"marked_run", markRun},
-		{"cleared_finished", clearFinished},
-		{"cleared_running", clearRunning},
+		{"marked_running", seen.markRunning},
+		{"marked_finished", seen.markFinished},
+		{"marked_blocking", seen.markBlocking},
+		{"marked_run", seen.markRun},
+		{"cleared_finished", seen.clearFinished},
+		{"cleared_running", seen.clearRunning},
 		{"linked", link},
-		{"edited", edit},
+		{"edited", seen.edit},
 	}
 	if a.AtLeast(3, 4) {
 		steps = append(steps, Once("loops", "success"))
@@ -86,13 +97,9 @@ func first(t *testing.T, a *testenv.AirflowServer, dagID string) testenv.DAGRun 
 	return a.Trigger(t, dagID, "first", LogicalDate, nil)
 }
 
-// pause lets a polling agent see a state before the scenario overwrites it.
-// Nothing can recover an outcome that was overwritten unseen.
-func pause() { time.Sleep(5 * time.Second) }
-
-// awaitStarted waits for the line that a task logs after the listeners have run.
+// AwaitStarted waits for the line that a task logs after the listeners have run.
 // The state "running" is stored earlier than that.
-func awaitStarted(t *testing.T, a *testenv.AirflowServer, run testenv.DAGRun, taskID string) {
+func (seen Observer) AwaitStarted(t *testing.T, a *testenv.AirflowServer, run testenv.DAGRun, taskID string) {
 	t.Helper()
 	log := filepath.Join(a.Logs, "dag_id="+run.DAGID, "run_id="+run.RunID, "task_id="+taskID, "attempt=1.log")
 	a.Await(t, func() error {
@@ -102,7 +109,7 @@ func awaitStarted(t *testing.T, a *testenv.AirflowServer, run testenv.DAGRun, ta
 		}
 		return err
 	})
-	pause()
+	seen(t, run, taskID)
 }
 
 func storedFields(t *testing.T, a *testenv.AirflowServer) {
@@ -111,63 +118,63 @@ func storedFields(t *testing.T, a *testenv.AirflowServer) {
 	a.Trigger(t, "stored_fields", "first", LogicalDate, conf).Await(t, "failed")
 }
 
-func markRunning(t *testing.T, a *testenv.AirflowServer) {
+func (seen Observer) markRunning(t *testing.T, a *testenv.AirflowServer) {
 	run := first(t, a, "marked_running")
-	awaitStarted(t, a, run, "to_success")
+	seen.AwaitStarted(t, a, run, "to_success")
 	run.MarkTask(t, "never_started", "success")
 	run.MarkTask(t, "to_skipped", "skipped")
 	run.MarkTask(t, "to_success", "success")
-	awaitStarted(t, a, run, "to_failed")
+	seen.AwaitStarted(t, a, run, "to_failed")
 	run.MarkTask(t, "to_failed", "failed")
 	run.Await(t, "failed")
 }
 
-func markFinished(t *testing.T, a *testenv.AirflowServer) {
+func (seen Observer) markFinished(t *testing.T, a *testenv.AirflowServer) {
 	run := first(t, a, "marked_finished")
 	run.Await(t, "success")
-	pause()
+	seen(t, run, "")
 	run.MarkTask(t, "to_failed", "failed")
 	if a.AtLeast(3, 1) {
 		// In a run of its own, so that nothing else draws attention to it.
 		run = a.Trigger(t, "marked_finished", "bulk", LogicalDate.AddDate(0, 0, 1), nil)
 		run.Await(t, "success")
-		pause()
+		seen(t, run, "")
 		run.MarkTaskInBulk(t, "to_failed_in_bulk", "failed")
 	}
 }
 
 // A mark that frees an upstream_failed task clears the run.
-func markBlocking(t *testing.T, a *testenv.AirflowServer) {
+func (seen Observer) markBlocking(t *testing.T, a *testenv.AirflowServer) {
 	run := first(t, a, "marked_blocking")
 	run.Await(t, "failed")
-	pause()
+	seen(t, run, "")
 	run.MarkTask(t, "fails", "success")
 	run.Await(t, "success")
 }
 
-func markRun(t *testing.T, a *testenv.AirflowServer) {
+func (seen Observer) markRun(t *testing.T, a *testenv.AirflowServer) {
 	for day, state := range []string{"failed", "success"} {
 		run := a.Trigger(t, "marked_run", "to_"+state, LogicalDate.AddDate(0, 0, day), nil)
-		awaitStarted(t, a, run, "started")
+		seen.AwaitStarted(t, a, run, "started")
 		run.Mark(t, state)
 		run.Await(t, state)
 	}
 }
 
-func clearFinished(t *testing.T, a *testenv.AirflowServer) {
+func (seen Observer) clearFinished(t *testing.T, a *testenv.AirflowServer) {
 	run := first(t, a, "cleared_finished")
 	run.Await(t, "success")
-	pause()
+	seen(t, run, "")
 	run.Clear(t, "rerun")
 	run.Await(t, "success")
-	pause()
+	seen(t, run, "")
 	run.Clear(t)
 	run.Await(t, "success")
 }
 
-func clearRunning(t *testing.T, a *testenv.AirflowServer) {
+func (seen Observer) clearRunning(t *testing.T, a *testenv.AirflowServer) {
 	run := first(t, a, "cleared_running")
-	awaitStarted(t, a, run, "restarted")
+	seen.AwaitStarted(t, a, run, "restarted")
 	run.Clear(t, "restarted")
 	run.Await(t, "success")
 }
@@ -183,9 +190,10 @@ func link(t *testing.T, a *testenv.AirflowServer) {
 	a.AwaitRuns(t, "linked_consumer", 1)[0].Await(t, "success")
 }
 
-func edit(t *testing.T, a *testenv.AirflowServer) {
-	first(t, a, "edited").Await(t, "success")
-	pause()
+func (seen Observer) edit(t *testing.T, a *testenv.AirflowServer) {
+	run := first(t, a, "edited")
+	run.Await(t, "success")
+	seen(t, run, "")
 	path := filepath.Join(a.Home, "dags", "lifecycle", "edited.py")
 	source, err := os.ReadFile(path)
 	if err == nil {

@@ -11,8 +11,13 @@ def quick(task_id: str) -> BashOperator:
     return BashOperator(task_id=task_id, bash_command="true")
 
 
-def hangs_once(task_id: str) -> BashOperator:
-    return BashOperator(task_id=task_id, bash_command="test {{ ti.try_number }} -gt 1 || exec sleep 600")
+def hangs_once(task_id: str, retries: int = 0) -> BashOperator:
+    return BashOperator(
+        task_id=task_id,
+        bash_command="test {{ ti.try_number }} -gt 1 || exec sleep 600",
+        retries=retries,
+        retry_delay=timedelta(seconds=0),
+    )
 
 
 def audit(task_id: str) -> SQLExecuteQueryOperator:
@@ -41,7 +46,8 @@ with DAG("cleared_finished", schedule=None, tags=["lifecycle"]):
     quick("kept") >> audit("rerun")
 
 with DAG("cleared_running", schedule=None, tags=["lifecycle"]):
-    hangs_once("restarted")
+    # Airflow 2 restarts a cleared task only if it has a retry left.
+    hangs_once("restarted", retries=1)
 
 with DAG("timed_out", schedule=None, dagrun_timeout=timedelta(seconds=40), tags=["lifecycle"]):
     hangs_once("started") >> quick("waiting")

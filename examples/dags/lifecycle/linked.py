@@ -1,5 +1,6 @@
 """Runs that another run starts: by an operator, and through an asset alias."""
 
+from datetime import datetime
 from typing import Any
 
 from airflow.providers.common.compat.sdk import DAG, Asset, AssetAlias, task
@@ -22,5 +23,5 @@ with DAG("linked_parent", schedule=None, tags=["lifecycle"]):
 with DAG("linked_child", schedule=None, tags=["lifecycle"]):
     BashOperator(task_id="work", bash_command="true")
 
-with DAG("linked_consumer", schedule=[report], tags=["lifecycle"]):
+with DAG("linked_consumer", schedule=[report], start_date=datetime(2026, 1, 1), tags=["lifecycle"]):
     BashOperator(task_id="read", bash_command="true", inlets=[report])
