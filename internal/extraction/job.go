@@ -1,0 +1,129 @@
+package extraction
+
+import (
+	"bytes"
+	"encoding/json"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/ol-agent/ol-agent/extractors"
+	"github.com/ol-agent/ol-agent/lineage"
+)
+
+// job is all that a worker is told about a try.
+type job struct {
+	Task extractors.Task
+	// Plugged is a plugin's answer, which Task then only adds to.
+	Plugged *lineage.Lineage
+	// Runtime is nil when policy turns hook lineage off.
+	Runtime         *lineage.Runtime
+	Inlets, Outlets []lineage.Iolet
+	Facts           facts
+}
+
+func (e *Extractor) newJob(report *lineage.Report) job {
+	j := job{
+		Task: extractors.Task{
+			Class:          e.class(report.Task),
+			Fields:         arguments(report),
+			Hostname:       report.Try.Hostname,
+			CallableSource: report.Evidence.CallableSource,
+			WithSource:     report.Controls.IncludeSourceCode,
+		},
+		Inlets:  report.Task.Inlets,
+		Outlets: withAssets(report.Task.Outlets, report.Evidence.OutletEvents, func(lineage.AssetEvent) bool { return true }),
+	}
+	j.Inlets = withAssets(j.Inlets, report.Run.ConsumedEvents, func(event lineage.AssetEvent) bool {
+		return slices.ContainsFunc(report.Task.Inlets, func(inlet lineage.Iolet) bool {
+			return inlet.Kind == lineage.IoletAlias && slices.Contains(event.Aliases, inlet.Name)
+		})
+	})
+	if report.Controls.HookLineage {
+		j.Runtime = report.Evidence.Runtime
+	}
+	return j
+}
+
+func (e *Extractor) class(task *lineage.Task) string {
+	if len(e.options.Aliases) > 0 {
+		for _, name := range []string{task.ClassPath(), task.Class} {
+			if class, found := e.options.Aliases[name]; found {
+				return class
+			}
+		}
+	}
+	return task.Class
+}
+
+// arguments returns the template fields with the other arguments that Airflow
+// has stored, as it does for a mapped task.
+func arguments(report *lineage.Report) map[string]lineage.Field {
+	task, fields, shared := report.Task, report.Evidence.Fields, true
+	add := func(name string, value json.RawMessage) {
+		if _, found := fields[name]; found {
+			return
+		}
+		if shared {
+			fields, shared = make(map[string]lineage.Field, len(fields)+len(task.TemplateFields)), false
+			maps.Copy(fields, report.Evidence.Fields)
+		}
+		fields[name] = lineage.Field{Value: value, Source: lineage.FromSerialized}
+	}
+	for _, name := range task.TemplateFields {
+		add(name, nil)
+	}
+	if index := report.Try.MapIndex; index >= 0 && index < len(task.Expanded) {
+		for name, value := range task.Expanded[index] {
+			add(name, value)
+		}
+	}
+	for name, value := range task.Fields {
+		add(name, value)
+	}
+	for name, value := range task.Attributes {
+		if isConnectionField(name) {
+			add(name, value)
+		}
+	}
+	return fields
+}
+
+func isConnectionField(name string) bool { return strings.HasSuffix(name, "conn_id") }
+
+// withAssets adds the assets of the wanted events to the declared ones.
+func withAssets(declared []lineage.Iolet, events []lineage.AssetEvent, wanted func(lineage.AssetEvent) bool) []lineage.Iolet {
+	if len(events) == 0 {
+		return declared
+	}
+	all := slices.Clip(declared)
+	seen := make(map[string]bool, len(declared))
+	for _, iolet := range declared {
+		seen[iolet.URI] = true
+	}
+	for _, event := range events {
+		if !seen[event.URI] && wanted(event) {
+			seen[event.URI] = true
+			all = append(all, lineage.Iolet{Kind: lineage.IoletAsset, Name: event.Name, URI: event.URI})
+		}
+	}
+	return all
+}
+
+// isPlain reports whether a job only copies fields, and so needs no worker.
+func (j *job) isPlain() bool {
+	return !extractors.Parses(&j.Task) && j.Runtime == nil && len(j.Inlets) == 0 && len(j.Outlets) == 0
+}
+
+// sameAs reports whether another job of the same try is sure to give the same answer.
+func (j *job) sameAs(other *job) bool {
+	sameField := func(a, b lineage.Field) bool {
+		return a.Gap == b.Gap && a.Source == b.Source && bytes.Equal(a.Value, b.Value)
+	}
+	a, b := &j.Task, &other.Task
+	return j.Plugged == nil && other.Plugged == nil &&
+		a.Class == b.Class && a.Hostname == b.Hostname && a.WithSource == b.WithSource && a.CallableSource == b.CallableSource &&
+		maps.EqualFunc(a.Fields, b.Fields, sameField) && reflect.DeepEqual(j.Runtime, other.Runtime) &&
+		reflect.DeepEqual(j.Inlets, other.Inlets) && reflect.DeepEqual(j.Outlets, other.Outlets)
+}
