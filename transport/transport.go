@@ -128,6 +128,15 @@ func Fail(outcome Outcome, err error) error {
 	return &Failure{Outcome: outcome, Err: err}
 }
 
+// Blameless turns a Reject into a Hold, for the failure of something that comes
+// before any message, such as a login.
+func Blameless(err error) error {
+	if ResultOf(err).Outcome == Reject {
+		return Fail(Hold, err)
+	}
+	return err
+}
+
 func (f *Failure) Error() string { return f.Err.Error() }
 
 func (f *Failure) Unwrap() error { return f.Err }

@@ -17,6 +17,7 @@ import (
 	"github.com/ol-agent/ol-agent/transport"
 	"github.com/ol-agent/ol-agent/transport/command"
 	"github.com/ol-agent/ol-agent/transport/file"
+	"github.com/ol-agent/ol-agent/transport/kafka"
 	"github.com/ol-agent/ol-agent/transport/olhttp"
 )
 
@@ -62,6 +63,8 @@ func (o Options) read(s *transport.Settings, name string) []member {
 		m.sender = olhttp.NewDatadog(s, o.Env)
 	case "gcplineage":
 		m.sender = olhttp.NewGCP(s, o.Env)
+	case "kafka":
+		m.sender = kafka.New(s, o.Env)
 	case "file":
 		m.sender = file.New(s)
 	case "console":

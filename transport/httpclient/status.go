@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"golang.org/x/net/http/httpguts"
+	"golang.org/x/oauth2"
 
 	"github.com/ol-agent/ol-agent/transport"
 )
@@ -66,6 +67,17 @@ func OutcomeOf(code int) transport.Outcome {
 		return transport.Retry
 	}
 	return transport.Hold
+}
+
+// ClassifyOAuth gives an outcome to an error of the oauth2 package, which says
+// nothing against a message.
+func ClassifyOAuth(err error, secrets ...string) error {
+	refusal, answered := errors.AsType[*oauth2.RetrieveError](err)
+	if !answered {
+		return classifyNetwork(err)
+	}
+	status := &StatusError{Code: refusal.Response.StatusCode, Excerpt: transport.Excerpt(refusal.Body, secrets...)}
+	return transport.Blameless(transport.Fail(OutcomeOf(status.Code), status))
 }
 
 func retryAfter(header string) time.Duration {

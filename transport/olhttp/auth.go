@@ -65,12 +65,8 @@ func (c *tokenCache) get(ctx context.Context) (*token, error) {
 		if renewed.Err == nil {
 			return renewed.Val.(*token), nil
 		}
-		// The cause is not wrapped: its status is not the backend's, and it
-		// says nothing against an event.
-		result := transport.ResultOf(renewed.Err)
-		if result.Outcome == transport.Reject {
-			result.Outcome = transport.Hold
-		}
+		// The cause is not wrapped: its status is not the backend's.
+		result := transport.ResultOf(transport.Blameless(renewed.Err))
 		return nil, &transport.Failure{Outcome: result.Outcome, RetryAfter: result.RetryAfter, Err: errors.New("get a token: " + renewed.Err.Error())}
 	}
 }

@@ -2,7 +2,6 @@ package olhttp
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -44,12 +43,8 @@ func gcpToken(ctx context.Context, path, quotaProject string) (*token, error) {
 		return nil, transport.Fail(transport.Hold, err)
 	}
 	granted, err := credentials.TokenSource.Token()
-	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
-		code := refusal.Response.StatusCode
-		return nil, transport.Fail(httpclient.OutcomeOf(code), &httpclient.StatusError{Code: code, Excerpt: transport.Excerpt(refusal.Body)})
-	}
 	if err != nil {
-		return nil, err
+		return nil, httpclient.ClassifyOAuth(err)
 	}
 	lifetime := unknownLifetime
 	if !granted.Expiry.IsZero() {
