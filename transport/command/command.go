@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/google/shlex"
+	"github.com/kballard/go-shellquote"
 
 	"github.com/ol-agent/ol-agent/lineage"
 	"github.com/ol-agent/ol-agent/transport"
@@ -34,7 +34,7 @@ func New(s *transport.Settings) *Sender {
 	sender := &Sender{args: s.Strings("command"), timeout: s.Seconds("timeout", time.Minute), batchSize: s.Int("batch_size", 500, 1, 100000)}
 	if line, isLine := s.Value("command").(string); isLine {
 		var err error
-		if sender.args, err = shlex.Split(line); err != nil {
+		if sender.args, err = shellquote.Split(line); err != nil {
 			s.Failf("command", "%w", err)
 			return nil
 		}

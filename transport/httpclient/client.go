@@ -145,6 +145,10 @@ func (c *Client) exchange(ctx context.Context, request Request) (*http.Response,
 			r.Header[name] = values
 		}
 	}
+	// As in Python's requests, a user in the URL wins over a token.
+	if password, hasUser := request.URL.User.Password(); hasUser {
+		r.SetBasicAuth(request.URL.User.Username(), password)
+	}
 	r.Host = cmp.Or(r.Header.Get("Host"), r.Host)
 	return c.HTTP.Do(r)
 }
