@@ -160,3 +160,11 @@ func must(t testing.TB, err error) {
 		t.Fatal(err)
 	}
 }
+
+// Long skips a test that is too slow for every run.
+func Long(t testing.TB) {
+	t.Helper()
+	if os.Getenv("OL_AGENT_TEST_LONG") != "1" {
+		t.Skip("slow: set OL_AGENT_TEST_LONG=1")
+	}
+}

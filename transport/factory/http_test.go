@@ -13,7 +13,7 @@ import (
 	"github.com/ol-agent/ol-agent/e2e/testenv"
 	"github.com/ol-agent/ol-agent/transport"
 	"github.com/ol-agent/ol-agent/transport/factory"
-	. "github.com/ol-agent/ol-agent/transport/transporttest" //nolint:staticcheck // It is this file's vocabulary.
+	. "github.com/ol-agent/ol-agent/transport/transporttest"
 )
 
 const withCredentials = `{"type": "http", "url": %q, "auth": {"type": "api_key", "apikey": "key-s3cret"}, "custom_headers": {"X-Key": "header-s3cret"}}`
@@ -207,9 +207,13 @@ func TestGoogleCredentials(t *testing.T) {
 	const config = `{"type": "gcplineage", "url": %q, "project_id": "shop", "location": "eu"}`
 	sendOne(t, openWith(t, factory.Options{Env: map[string]string{"GOOGLE_CLOUD_QUOTA_PROJECT": "billing"}}, config, backend.URL), transport.Delivered)
 	got := backend.Take()[0]
-	if got.URI != "/v1/projects/shop/locations/eu:processOpenLineageRunEvent" || got.Header.Get("Authorization") != "Bearer granted" ||
+	if !strings.HasPrefix(got.URI, "/v1/projects/shop/locations/eu:processOpenLineageRunEvent?requestId=") || got.Header.Get("Authorization") != "Bearer granted" ||
 		got.Header.Get("X-Goog-User-Project") != "billing" {
 		t.Errorf("%+v", got)
+	}
+	Expect(t, open(t, config, backend.URL), events("job", "another"), transport.Delivered)
+	if again := backend.Take(); again[0].URI != got.URI || again[1].URI == got.URI {
+		t.Errorf("an event and its request id do not go together: %+v", again)
 	}
 	tokens.Answer(Reply(400, `{"error": "invalid_grant"}`))
 	wantError(t, sendOne(t, open(t, config, backend.URL), transport.Hold).Err, "invalid_grant")

@@ -37,7 +37,7 @@ func essence(t *testing.T, requests []transporttest.Request) []transporttest.Req
 		for _, name := range []string{"User-Agent", "Accept", "Accept-Encoding", "Connection", "Content-Length", "X-Goog-Api-Client", "X-Goog-Request-Params"} {
 			request.Header.Del(name)
 		}
-		request.URI, _, _ = strings.Cut(request.URI, "?%24alt=json")
+		request.URI = regexp.MustCompile(`requestId=[-0-9a-f]{36}.*`).ReplaceAllString(request.URI, "requestId=")
 		if request.Header.Get("Content-Type") == "application/x-www-form-urlencoded" {
 			form, err := url.ParseQuery(request.Body)
 			must(t, err)

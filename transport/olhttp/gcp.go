@@ -29,6 +29,7 @@ func NewGCP(s *transport.Settings, env map[string]string) *Sender {
 	method := fmt.Sprintf("v1/projects/%s/locations/%s:processOpenLineageRunEvent",
 		url.PathEscape(s.Required("project_id")), url.PathEscape(s.String("location", "us-central1")))
 	sender.url = join(s, "url", s.String("url", "https://datalineage.googleapis.com"), method)
+	sender.identify = true
 	path := s.String("credentials_path", "")
 	sender.tokens = &tokenCache{fetch: func(ctx context.Context) (*token, error) {
 		return gcpToken(context.WithValue(ctx, oauth2.HTTPClient, sender.client.HTTP), path, env["GOOGLE_CLOUD_QUOTA_PROJECT"])

@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/google/uuid"
 	"github.com/klauspost/compress/gzip"
 
 	"github.com/ol-agent/ol-agent/lineage"
@@ -35,6 +36,8 @@ type Sender struct {
 	headers  http.Header
 	gzip     bool
 	inFlight int
+	// identify adds the id by which Google recognises a redelivery.
+	identify bool
 }
 
 // New reads the settings of http and async_http. As with every constructor of
@@ -110,7 +113,10 @@ func join(s *transport.Settings, key, base, endpoint string) *url.URL {
 // Send implements transport.Sender.
 func (s *Sender) Send(ctx context.Context, batch []lineage.Message) []transport.Result {
 	return transport.OneByOne(batch, func(message lineage.Message) transport.Result {
-		request := httpclient.Request{Method: http.MethodPost, Header: http.Header{"Content-Type": {"application/json"}}, Body: message.Body}
+		request := httpclient.Request{Method: http.MethodPost, URL: s.url, Header: http.Header{"Content-Type": {"application/json"}}, Body: message.Body}
+		if s.identify {
+			request.URL = s.url.ResolveReference(&url.URL{RawQuery: "requestId=" + uuid.NewSHA1(uuid.Nil, message.Body).String()})
+		}
 		if s.gzip {
 			request.Header.Set("Content-Encoding", "gzip")
 			request.Body = compress(message.Body)
@@ -120,7 +126,7 @@ func (s *Sender) Send(ctx context.Context, batch []lineage.Message) []transport.
 }
 
 func (s *Sender) do(ctx context.Context, request httpclient.Request) error {
-	request.URL, request.Credentials = s.url, s.headers
+	request.Credentials = s.headers
 	if s.tokens == nil {
 		_, err := s.client.Do(ctx, request)
 		return err
@@ -165,7 +171,7 @@ func (s *Sender) Limits() transport.Limits {
 // Check makes a HEAD request. An endpoint for POST may answer it with almost
 // any client error, so only those about credentials count.
 func (s *Sender) Check(ctx context.Context) error {
-	err := s.do(ctx, httpclient.Request{Method: http.MethodHead})
+	err := s.do(ctx, httpclient.Request{Method: http.MethodHead, URL: s.url})
 	if code := httpclient.Status(err); code == http.StatusNotFound || code == http.StatusNotImplemented ||
 		transport.ResultOf(err).Outcome == transport.Reject {
 		return nil

@@ -18,7 +18,9 @@ if config["type"] == "gcplineage":
     from google.cloud.datacatalog_lineage_v1.services.lineage.transports import LineageRestTransport
     from google.oauth2.credentials import Credentials
 
-    transport.client = LineageClient(transport=LineageRestTransport(host=config["url"], credentials=Credentials("granted")))
+    transport.client = LineageClient(
+        transport=LineageRestTransport(host=config["url"], credentials=Credentials("granted"))
+    )
 
 for name in sys.argv[2:]:
     event = RunEvent(
