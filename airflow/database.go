@@ -66,6 +66,8 @@ func Open(url, schemaName string) (*Database, error) {
 	return d, nil
 }
 
+func (d *Database) String() string { return "database " + d.address.String() }
+
 // Close ends the connections.
 func (d *Database) Close() error { return d.db.Close() }
 

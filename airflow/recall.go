@@ -60,7 +60,7 @@ func (r reader) renderedByTry(ctx context.Context, reports []*lineage.Report) er
 		err := r.each(ctx, "rtif_v2", query, []any{ids}, []any{identifier(&id), document(&stored)}, func() {
 			fields := RenderedFields(stored)
 			for _, report := range waiting[id] {
-				report.Evidence.Fields = maps.Clone(fields)
+				report.Evidence.Fields = fields
 			}
 			delete(waiting, id)
 			stored = nil
@@ -103,7 +103,7 @@ func (r reader) renderedByInstance(ctx context.Context, reports []*lineage.Repor
 					if fields == nil {
 						fields = RenderedFields(stored)
 					}
-					report.Evidence.Fields = maps.Clone(fields)
+					report.Evidence.Fields = fields
 					report.Evidence.MayBeStale = state == "running" && number > 1
 				}
 			}

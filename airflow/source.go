@@ -36,6 +36,8 @@ type Source interface {
 	// asset events sent through an alias, and a sensor's first poke.
 	Recall(ctx context.Context, reports []*lineage.Report) error
 
+	// String names the source for people, without credentials.
+	String() string
 	Close() error
 }
 
@@ -99,6 +101,7 @@ type Summary struct {
 	// that is reported, and not with heartbeats.
 	Fingerprint int64
 	Tries       int
+	Open        bool
 	UpdatedAt   time.Time
 }
 

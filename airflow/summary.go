@@ -60,12 +60,16 @@ type stateGroup struct {
 type tally struct {
 	sum   uint64
 	tries int
+	open  bool
 	// endedAt is the last write to a finished task, and updatedAt to anything.
 	endedAt, updatedAt time.Time
 }
 
 func newTally(run *lineage.DAGRun) *tally {
-	return &tally{sum: xxhash.Sum64String(run.RunID+"\x00"+run.State) + uint64(run.ClearNumber), updatedAt: run.UpdatedAt}
+	return &tally{
+		sum:  xxhash.Sum64String(run.RunID+"\x00"+run.State) + uint64(run.ClearNumber),
+		open: run.State != "success" && run.State != "failed", updatedAt: run.UpdatedAt,
+	}
 }
 
 func (t *tally) add(state string, group stateGroup) {
@@ -82,5 +86,5 @@ func (t *tally) add(state string, group stateGroup) {
 }
 
 func (t *tally) summary() Summary {
-	return Summary{Fingerprint: int64(t.sum) + t.endedAt.UnixMicro()*1021, Tries: t.tries, UpdatedAt: t.updatedAt}
+	return Summary{Fingerprint: int64(t.sum) + t.endedAt.UnixMicro()*1021, Tries: t.tries, Open: t.open, UpdatedAt: t.updatedAt}
 }

@@ -60,10 +60,15 @@ type Entry struct {
 // tries has not.
 func (l *Ledger) Open() bool { return l.Run != nil }
 
-// Retract takes back the START of a try that is still running, so that the next
-// comparison gives it again.
-func (l *Ledger) Retract(key lineage.TryKey) {
-	l.Tries = slices.DeleteFunc(l.Tries, func(e Entry) bool { return e.TryKey == key && e.Reported == lineage.Start })
+// Retract takes back the START of a try, so that the next comparison gives it
+// again. It refuses if the try or its DAG run has ended.
+func (l *Ledger) Retract(key lineage.TryKey) bool {
+	i := slices.IndexFunc(l.Tries, func(e Entry) bool { return e.TryKey == key && e.Reported == lineage.Start })
+	if i < 0 || l.attempt(l.Tries[i].Clear).Reported != lineage.Start {
+		return false
+	}
+	l.Tries = slices.Delete(l.Tries, i, i+1)
+	return true
 }
 
 func born(run *lineage.DAGRun) time.Time { return cmp.Or(run.RunAfter, run.LogicalDate) }

@@ -3,6 +3,7 @@ package state
 import (
 	"context"
 	"database/sql"
+	"time"
 
 	"github.com/ol-agent/ol-agent/lineage"
 )
@@ -27,9 +28,22 @@ func (tx *Tx) PutLatest(latest Latest) error {
 	if report.Try != nil {
 		taskID = report.Try.TaskID
 	}
+	// Of two reports of one end, the one that was sent is kept.
+	order := 2 * report.Time.UnixMicro()
+	if !latest.Unsent {
+		order++
+	}
 	return tx.exec(`INSERT INTO latest VALUES ($1, $2, $3, $4, $5) ON CONFLICT (dag_id, task_id) DO UPDATE
-		SET event_time = excluded.event_time, sequence = excluded.sequence, body = excluded.body
-		WHERE latest.event_time <= excluded.event_time`, report.Run.DAGID, taskID, report.Time.UnixMicro(), tx.next(), body)
+		SET recency = excluded.recency, sequence = excluded.sequence, body = excluded.body
+		WHERE latest.recency <= excluded.recency`, report.Run.DAGID, taskID, order, tx.next(), body)
+}
+
+// LatestAfter reads a job's report if it is later than a time. Otherwise Report is nil.
+func (tx *Tx) LatestAfter(dagID, taskID string, after time.Time) (latest Latest, err error) {
+	var body sql.RawBytes
+	err = each(tx.ctx, tx.tx, "SELECT body FROM latest WHERE dag_id = $1 AND task_id = $2 AND recency > $3",
+		[]any{dagID, taskID, 2*after.UnixMicro() + 1}, []any{&body}, func() error { return unpack(body, &latest) })
+	return latest, err
 }
 
 // ForgetLatest removes a DAG's jobs, apart from the tasks that it still has.

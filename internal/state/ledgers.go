@@ -6,6 +6,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/ol-agent/ol-agent/lineage"
 	"github.com/ol-agent/ol-agent/listener"
 )
 
@@ -25,6 +26,8 @@ type Ledger struct {
 	listener.Ledger
 	// Destinations names those that have been given all that the ledger holds.
 	Destinations []string `json:"destinations,omitempty"`
+	// Fields holds the rendered fields of the tries that have not ended.
+	Fields map[string]map[string]lineage.Field `json:"fields,omitempty"`
 }
 
 // Ledgers reads the ledgers of runs. Those that are not stored come empty.

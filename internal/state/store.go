@@ -9,6 +9,7 @@
 package state
 
 import (
+	"bytes"
 	"context"
 	"database/sql"
 	"embed"
@@ -192,10 +193,14 @@ func (s *Store) Claim(ctx context.Context, facts map[string]string) error {
 	})
 }
 
-// Mark reads a named position, which is empty until it is set.
-func (s *Store) Mark(ctx context.Context, name string) (value string, err error) {
-	err = s.each(ctx, "SELECT value FROM marks WHERE name = $1", []any{name}, []any{&value}, func() error { return nil })
-	return value, err
+// Marks reads the named positions.
+func (s *Store) Marks(ctx context.Context) (map[string]string, error) {
+	marks := map[string]string{}
+	var name, value string
+	return marks, s.each(ctx, "SELECT name, value FROM marks", nil, []any{&name, &value}, func() error {
+		marks[name] = value
+		return nil
+	})
 }
 
 func (s *Store) each(ctx context.Context, query string, args, targets []any, row func() error) error {
@@ -233,8 +238,12 @@ func list(ids []int64) string {
 }
 
 func pack(value any) ([]byte, error) {
-	text, err := json.Marshal(value)
-	return s2.Encode(nil, text), err
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	// Raw JSON must come back as it went in, so that a report gives the same event again.
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(value)
+	return s2.Encode(nil, text.Bytes()), err
 }
 
 func unpack(body []byte, value any) error {

@@ -3,7 +3,12 @@ package state
 import (
 	"context"
 	"database/sql"
+	"errors"
+	"fmt"
 )
+
+// ErrCommitInDoubt means that the connection failed during a commit, which may have taken effect.
+var ErrCommitInDoubt = errors.New("the outcome of a write is not known")
 
 // Tx is a write under way.
 type Tx struct {
@@ -50,7 +55,12 @@ func (s *Store) write(ctx context.Context, lease *Lease, write func(*Tx) error) 
 			return err
 		}
 	}
-	return sqlTx.Commit()
+	if err := sqlTx.Commit(); err != nil && s.Shared() {
+		return fmt.Errorf("%w: %w", ErrCommitInDoubt, err)
+	} else if err != nil {
+		return err
+	}
+	return nil
 }
 
 func (tx *Tx) next() int64 {

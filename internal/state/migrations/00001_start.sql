@@ -83,7 +83,8 @@ CREATE TABLE doubts (
 CREATE TABLE latest (
     dag_id     TEXT NOT NULL,
     task_id    TEXT NOT NULL,
-    event_time BIGINT NOT NULL,
+    -- Twice the event's time in microseconds, plus one if it was sent.
+    recency    BIGINT NOT NULL,
     sequence   BIGINT NOT NULL,
     body       BYTEA NOT NULL,
     PRIMARY KEY (dag_id, task_id)
