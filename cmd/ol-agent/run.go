@@ -136,7 +136,7 @@ func (a *agent) work(ctx context.Context, lease *state.Lease) error {
 	group.Go(func() error {
 		defer stop()
 		err := a.pipeline.Watch(ctx, drain, lease)
-		if err == nil && a.dispatcher.AwaitBelow(drain, 0, false) != nil {
+		if err == nil && a.dispatcher.AwaitDelivered(drain) != nil {
 			a.log.Info().Msg("some events are still in the outbox; the next start sends them")
 		}
 		return err
@@ -145,7 +145,7 @@ func (a *agent) work(ctx context.Context, lease *state.Lease) error {
 }
 
 func (a *agent) reloadPolicy(cmd *cobra.Command) {
-	rules, err := reloadPolicy(cmd, a.log)
+	rules, err := reloadPolicy(cmd, a.cfg, a.log)
 	if err != nil {
 		a.log.Error().Err(err).Msg("the emission policy is invalid, so the old one stays")
 		return

@@ -120,26 +120,50 @@ func (d *Dispatcher) sendUnder(ctx context.Context, lease *state.Lease) error {
 	return group.Wait()
 }
 
-// AwaitBelow waits until no more than a number of bytes wait for these
-// destinations, whichever process sends them. With history, it counts only a
-// backfill's messages.
-func (d *Dispatcher) AwaitBelow(ctx context.Context, limit int64, history bool) error {
-	for pause := time.Millisecond; ; pause = min(2*pause, 200*time.Millisecond) {
-		backlog, err := d.options.Store.Backlog(ctx, history)
-		if errors.Is(err, state.ErrRefused) {
-			return err
+// AwaitBacklog waits until no more than a number of bytes of history wait for
+// these destinations, whichever process sends them.
+func (d *Dispatcher) AwaitBacklog(ctx context.Context, limit int64) error {
+	return d.await(ctx, func(destination string) (bool, error) {
+		backlog, err := d.options.Store.Backlog(ctx, true)
+		return backlog[destination] <= limit, err
+	})
+}
+
+// AwaitDelivered waits for what is in the outbox now, and for the retries that
+// have been asked for.
+func (d *Dispatcher) AwaitDelivered(ctx context.Context) error {
+	err := d.await(ctx, func(destination string) (bool, error) {
+		due, err := d.options.Store.RequeueDue(ctx, destination)
+		return !due, err
+	})
+	if err != nil {
+		return err
+	}
+	var last int64
+	return d.await(ctx, func(destination string) (bool, error) {
+		first, newest, err := d.options.Store.Span(ctx, destination)
+		if last == 0 {
+			last = newest
 		}
-		var waiting int64
-		for _, destination := range d.options.Destinations {
-			waiting += backlog[destination.Name]
-		}
-		if err == nil && waiting <= limit {
-			return nil
-		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(pause):
+		return first == 0 || first > last, err
+	})
+}
+
+func (d *Dispatcher) await(ctx context.Context, reached func(destination string) (bool, error)) error {
+	for _, destination := range d.options.Destinations {
+		for pause := time.Millisecond; ; pause = min(2*pause, 200*time.Millisecond) {
+			done, err := reached(destination.Name)
+			if errors.Is(err, state.ErrRefused) {
+				return err
+			} else if done && err == nil {
+				break
+			}
+			select {
+			case <-ctx.Done():
+				return ctx.Err()
+			case <-time.After(pause):
+			}
 		}
 	}
+	return nil
 }

@@ -169,7 +169,7 @@ func (r *reading) readWhole(ctx context.Context, refs []airflow.RunRef) error {
 
 // storePage writes a page, and prepares it again if the live agent got to one of its runs first.
 func (p *Pipeline) storePage(ctx context.Context, page historyPage, again func() (historyPage, error)) (historyPage, error) {
-	if err := p.Dispatcher.AwaitBelow(ctx, historyBacklog, true); err != nil {
+	if err := p.Dispatcher.AwaitBacklog(ctx, historyBacklog); err != nil {
 		return page, err
 	}
 	err := p.persist(ctx, func() (err error) {

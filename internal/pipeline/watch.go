@@ -54,6 +54,13 @@ type watched struct {
 	fingerprint int64
 }
 
+// StandBy waits for another agent to give up reading, or to fall silent.
+func (p *Pipeline) StandBy(ctx context.Context) (*state.Lease, error) {
+	p.update(func(s *Status) { *s = Status{Standby: true} })
+	defer p.update(func(s *Status) { s.Standby = false })
+	return p.Store.Await(ctx, state.Reading)
+}
+
 // Watch follows Airflow until ctx ends. It then finishes the reports that it
 // holds, until drain ends. It fails with state.ErrLeaseLost if another agent
 // takes over, and otherwise only for a state that cannot be used.

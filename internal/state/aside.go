@@ -95,12 +95,12 @@ func rejected(ctx context.Context, db querier, filter string, args []any, visit 
 
 // Retry asks for messages that are set aside to be sent again. The process that
 // sends does it, through Requeue.
-func (tx *Tx) Retry(ids []int64) (int64, error) {
-	return tx.change("UPDATE rejected SET retry = TRUE WHERE id IN " + list(ids))
+func (tx *Tx) Retry(ids []int64) error {
+	return tx.exec("UPDATE rejected SET retry = TRUE WHERE id IN " + list(ids))
 }
 
 // DropRejected removes messages that are set aside.
-func (tx *Tx) DropRejected(ids []int64) (int, error) {
+func (tx *Tx) DropRejected(ids []int64) error {
 	var starts []Rejected
 	err := rejected(tx.ctx, tx.tx, "id IN "+list(ids), nil, func(r Rejected) {
 		r.Message.Body = nil
@@ -112,10 +112,10 @@ func (tx *Tx) DropRejected(ids []int64) (int, error) {
 				r.Destination, r.Message.Run, time.Now().Add(doubtLife).UnixMilli())
 		}
 	}
-	if err != nil {
-		return 0, err
+	if err == nil {
+		_, err = tx.remove("rejected", "id IN "+list(ids))
 	}
-	return tx.remove("rejected", "id IN "+list(ids))
+	return err
 }
 
 // RequeueDue says whether Requeue has anything to do.
@@ -147,7 +147,7 @@ func (tx *Tx) Requeue(destination string) error {
 			}
 		}
 	}
-	if _, err := tx.DropRejected(ids); err != nil {
+	if err := tx.DropRejected(ids); err != nil {
 		return err
 	}
 	lane := Lane{Destination: destination}

@@ -74,6 +74,14 @@ func (s *Store) Backlog(ctx context.Context, history bool) (map[string]int64, er
 		})
 }
 
+// Span gives the sequence number of a destination's first parcel, or 0, and the
+// newest that has been given to anything.
+func (s *Store) Span(ctx context.Context, destination string) (first, newest int64, err error) {
+	err = s.each(ctx, `SELECT COALESCE((SELECT sequence FROM outbox WHERE destination = $1 ORDER BY sequence LIMIT 1), 0),
+		sequence FROM counters`, []any{destination}, []any{&first, &newest}, func() error { return nil })
+	return first, newest, err
+}
+
 // Progress counts, by sequence number, the settled messages of the parcels that are partly sent.
 type Progress map[int64]int
 
