@@ -164,7 +164,14 @@ func (a *analyzer) report(kind ProblemKind, pos int32, tables bool, message stri
 func (a *analyzer) script(parser *parse.Parser) *relation {
 	rows := &relation{}
 	for {
+		parser.NoteCalls = a.routines != nil
 		s := parser.Next()
+		for _, name := range parser.Called {
+			if r := a.routineNamed(name); r != nil {
+				a.run(r)
+			}
+		}
+		parser.Called = parser.Called[:0]
 		for _, problem := range parser.Problems {
 			a.report(faultKinds[problem.Fault], problem.Pos, problem.Tables, problem.Message)
 		}
@@ -209,6 +216,7 @@ func (a *analyzer) statement(s *ast.Statement, outer *scope) *relation {
 }
 
 func (a *analyzer) read(s *ast.Statement) *relation {
+	a.into = nil
 	rows := a.query(s.Query, nil)
 	if into := a.into; into != nil {
 		if a.into = nil; into.Kind == ast.Create {
@@ -220,75 +228,4 @@ func (a *analyzer) read(s *ast.Statement) *relation {
 		a.selected = rows
 	}
 	return rows
-}
-
-// body analyses the SQL that a statement holds as text.
-func (a *analyzer) body(s *ast.Statement, offset int32) *relation {
-	if a.bodies >= maxBodyNesting {
-		a.report(Limit, s.Pos, true, fmt.Sprintf("blocks and calls nest more than %d levels deep", maxBodyNesting))
-		return a.relations.New()
-	}
-	a.spend(len(s.Body))
-	base, variables := a.base, a.variables
-	if s.Kind == ast.Define {
-		a.variables = nil
-		a.declare(s.Variables)
-	}
-	if a.bodies == len(a.bodyParsers) {
-		a.bodyParsers = append(a.bodyParsers, &parse.Parser{})
-	}
-	parser := a.bodyParsers[a.bodies]
-	parser.ResetToBody(s, a.rules)
-	a.base = offset
-	a.bodies++
-	rows := a.script(parser)
-	a.bodies--
-	a.base, a.variables = base, variables
-	return rows
-}
-
-func (a *analyzer) declare(names []ast.Name) {
-	for _, name := range names {
-		if a.variables == nil {
-			a.variables = map[uint32]ast.Name{}
-		}
-		a.variables[name.Hash] = name
-	}
-}
-
-// routine is a body that the script has defined.
-type routine struct {
-	definition ast.Statement
-	name       ast.Name
-	counted    bool
-}
-
-func (a *analyzer) define(s *ast.Statement) {
-	if s.Body == "" {
-		return
-	}
-	r := &routine{definition: *s, name: s.Sources[0].Last()}
-	r.definition.BodyPos += a.base
-	if a.routines == nil {
-		a.routines = map[uint32]*routine{}
-	}
-	if a.routines[r.name.Hash] = r; a.options.Definitions {
-		a.run(r)
-	}
-}
-
-func (a *analyzer) run(r *routine) {
-	if !r.counted {
-		r.counted = true
-		a.body(&r.definition, r.definition.BodyPos)
-	}
-}
-
-func (a *analyzer) call(s *ast.Statement) {
-	name := s.Sources[0].Last()
-	if r := a.routines[name.Hash]; r != nil && r.name.Like(name) {
-		a.run(r)
-	} else if name.Text != "" {
-		a.report(ProcedureCall, s.Pos, true, "what the procedure "+name.Text+" reads and writes is not in the script")
-	}
 }

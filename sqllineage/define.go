@@ -123,11 +123,10 @@ func (a *analyzer) alter(s *ast.Statement) {
 		if !table.temporary {
 			a.markWritten(table, Alter)
 		}
-		if target.Columns == nil && !target.Reorders {
+		if target.Columns == nil && target.Changes == nil && !target.Reorders {
 			continue
 		}
-		shape := a.filtered(a.shapeOf(table), nil)
-		a.spend(len(shape.columns))
+		shape := a.changeColumns(a.shapeOf(table), target.Changes, s.Pos)
 		for _, name := range target.Columns {
 			if a.find(shape, name) < 0 {
 				a.addColumn(shape, column{name: name})
@@ -147,6 +146,23 @@ func (a *analyzer) alter(s *ast.Statement) {
 			table.output.declared = nil
 		}
 	}
+}
+
+// changeColumns returns a copy of a table's shape with columns dropped or renamed.
+func (a *analyzer) changeColumns(shape *relation, changes []ast.Item, pos int32) *relation {
+	star := &ast.Expr{Kind: ast.Star, Pos: pos, Modifiers: &ast.Modifiers{}}
+	for _, change := range changes {
+		if change.Alias.Text == "" {
+			star.Modifiers.Except = append(star.Modifiers.Except, change.Name())
+		} else {
+			star.Modifiers.Rename = append(star.Modifiers.Rename, change)
+		}
+	}
+	s, changed := a.newScope(nil), a.relations.New()
+	a.addSource(s, source{rel: shape})
+	a.expandStar(s, star, changed)
+	changed.rows, changed.base = shape.rows, shape.base
+	return changed
 }
 
 func (a *analyzer) rename(s *ast.Statement) {

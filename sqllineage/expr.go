@@ -40,6 +40,9 @@ func (a *analyzer) compound(s *scope, e *ast.Expr) *value {
 		a.expandStar(s, e, row)
 		return a.structOf(row, e.Pos)
 	case ast.Subquery:
+		if e.Path != nil && a.isInScope(s, e.Path) {
+			return a.resolve(s, e.Path, e.Pos)
+		}
 		rel := a.query(e.Query, s)
 		if rel.isStruct {
 			v := a.structOf(rel, e.Pos)

@@ -42,12 +42,28 @@ func (a *analyzer) modify(st *ast.Statement, outer *scope) *relation {
 	var table *stored
 	for _, c := range changes {
 		c.rows.rows = a.derive(ast.Identity, s.rows)
+		if t := s.sources[c.source].table; t != nil && t.temporary && len(s.sources) == 1 && st.AllRows {
+			a.forgetValues(t, c.rows)
+		}
 		table = a.storeThrough(&s.sources[c.source], c.rows, st.Pos)
 	}
 	if st.Returning == nil || table == nil {
 		return a.relations.New()
 	}
 	return a.returning(st, s, table)
+}
+
+// forgetValues takes from a temporary table what the named columns held.
+func (a *analyzer) forgetValues(table *stored, named *relation) {
+	shape := a.relations.New()
+	shape.rows = table.shape.rows
+	a.addColumns(shape, table.shape.columns, nil)
+	for _, c := range named.columns {
+		if i := a.find(shape, c.name); i >= 0 {
+			shape.columns[i].value = nil
+		}
+	}
+	table.shape = shape
 }
 
 func (a *analyzer) addTarget(s *scope, target *ast.Target) int {
@@ -203,6 +219,9 @@ func (a *analyzer) act(s *scope, action *ast.Action, to change, st *ast.Statemen
 				}
 			}
 			a.putColumn(to.rows, column{name: name, value: v})
+			if target.table != nil && !target.table.temporary {
+				a.leafOf(target.table, name).leaf.certain = true
+			}
 		})
 	}
 	if !action.Inserts && action.Star == nil {

@@ -240,26 +240,10 @@ func (a *analyzer) selectItem(s *scope, item ast.Item, out *relation) {
 			a.addColumn(out, column{name: name, value: v})
 		}
 	default:
-		name := itemName(item)
+		name := item.Name()
 		if item.Alias.Text == "" && e != nil && e.Kind == ast.Subquery && a.rules.Has(dialect.FunctionNamedItems) && e.Query.Select != nil && len(e.Query.Select.Items) == 1 {
-			name = itemName(e.Query.Select.Items[0])
+			name = e.Query.Select.Items[0].Name()
 		}
 		a.addColumn(out, column{name: name, value: a.expr(s, e)})
 	}
-}
-
-var generated = ast.NewName("col", false)
-
-// itemName returns the name that the database gives a select item, if it is a plain one.
-func itemName(item ast.Item) ast.Name {
-	e := item.Expr
-	switch {
-	case item.Alias.Text != "" || e == nil:
-		return item.Alias
-	case e.Named && (e.Path[0].Is("explode") || e.Path[0].Is("explode_outer")):
-		return generated
-	case e.Kind == ast.Column || e.Kind == ast.Field || e.Named:
-		return e.Path[len(e.Path)-1]
-	}
-	return ast.Name{}
 }

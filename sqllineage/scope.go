@@ -140,6 +140,19 @@ func (a *analyzer) resolveColumn(s *scope, path []ast.Name, pos int32) (*value, 
 	return a.unqualified(s, path[0], pos), 1
 }
 
+// isInScope reports whether a dotted name starts with a known column or a source.
+func (a *analyzer) isInScope(s *scope, path []ast.Name) bool {
+	if len(path) > 1 {
+		return a.sourceNamed(s, path[:1]) != nil
+	}
+	for ; s != nil; s = s.outer {
+		if _, known := a.knownColumn(s, path[0]); known || a.find(&s.locals, path[0]) >= 0 {
+			return true
+		}
+	}
+	return false
+}
+
 func (a *analyzer) isVariable(name ast.Name) bool {
 	return a.variables != nil && a.variables[name.Hash].Like(name)
 }
@@ -299,7 +312,7 @@ func (a *analyzer) modifyStar(s *scope, star *ast.Expr, all, out *relation) {
 		replace(item.Alias, column{name: item.Alias, value: a.expr(s, item.Expr)})
 	}
 	for _, item := range star.Modifiers.Rename {
-		old := itemName(ast.Item{Expr: item.Expr})
+		old := ast.Item{Expr: item.Expr}.Name()
 		v, _ := a.columnOf(all, old, star.Pos)
 		replace(old, column{name: item.Alias, value: v})
 	}

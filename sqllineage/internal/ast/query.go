@@ -30,7 +30,7 @@ const (
 	Collection                 // an Operation whose result keeps the fields of its structs
 	Column                     // Path
 	Star                       // Path.* with Modifiers; with Args, (Args[0]).*
-	Subquery                   // Query
+	Subquery                   // Query, unless Path is set and names an alias
 	Exists                     // Query
 	Struct                     // Items
 	Tuple                      // (Args)
@@ -63,6 +63,22 @@ type Item struct {
 	Alias Name
 	// Aliases names the several columns of a generator: explode(m) AS (k, v).
 	Aliases []Name
+}
+
+var generated = NewName("col", false)
+
+// Name returns the name that the database gives a select item, if it is a plain one.
+func (item Item) Name() Name {
+	e := item.Expr
+	switch {
+	case item.Alias.Text != "" || e == nil:
+		return item.Alias
+	case e.Named && (e.Path[0].Is("explode") || e.Path[0].Is("explode_outer")):
+		return generated
+	case e.Kind == Column || e.Kind == Field || e.Named:
+		return e.Path[len(e.Path)-1]
+	}
+	return Name{}
 }
 
 // Modifiers changes the columns of a star.

@@ -42,6 +42,8 @@ type Statement struct {
 	Clones bool
 	// Empty is WITH NO DATA.
 	Empty bool
+	// AllRows says that an UPDATE has no WHERE, and is not in a branch of procedural code.
+	AllRows bool
 	// Merges says that From does not repeat the target.
 	Merges bool
 	// Repeats says that From names the targets again, and Joined that only From names them.
@@ -70,6 +72,8 @@ type Target struct {
 	Partitions, Static []Name
 	// Generated are the identity and computed columns of a new table.
 	Generated []Name
+	// Changes are the columns that an Alter drops (without an Alias) or renames.
+	Changes []Item
 	// Overwrites is INSERT OVERWRITE or CREATE OR REPLACE.
 	Overwrites bool
 	ByName     bool

@@ -67,6 +67,9 @@ const (
 	ImplicitJoins                           // t.c brings t into a query that omits it from FROM
 	ValueFirstWith                          // WITH expression AS name
 	ClickHouseClauses                       // ARRAY JOIN, FINAL, PREWHERE, SETTINGS, FORMAT
+	NotebookCells                           // -- COMMAND ---------- ends a statement
+	BackslashCommands                       // psql's \g ends a statement
+	InTables                                // x IN t reads the table t
 )
 
 // Case says when two spellings are the same name.
@@ -120,10 +123,10 @@ var All = []*Rules{
 	},
 	{
 		Name: "clickhouse", Names: Sensitive, Tables: Sensitive,
-		Features: BackslashEscapes | DollarStrings | NestedComments | HashComments | SlashComments | DigitNames | Lambdas |
+		Features: InTables | BackslashEscapes | DollarStrings | NestedComments | HashComments | SlashComments | DigitNames | Lambdas |
 			StructColumns | LateralAliases | AliasesFirst | DatabaseIsSchema | ValueFirstWith | ClickHouseClauses | DefinitionsByName,
 	},
-	{Name: "databricks", TemporarySchema: "global_temp", Features: sparkFamily},
+	{Name: "databricks", TemporarySchema: "global_temp", Features: NotebookCells | sparkFamily},
 	{
 		Name: "duckdb",
 		Features: DollarStrings | NestedComments | Lambdas | StructColumns | MethodCalls | RowValues | LateralAliases |
@@ -148,11 +151,11 @@ var All = []*Rules{
 	},
 	{
 		Name: "postgres", TemporarySchema: "pg_temp", Aliases: []string{"postgresql", "pgvector", "greenplum"}, Names: FoldsLower, Tables: FoldsLower,
-		Features: postgresFamily | RowValues | ForwardCTEs,
+		Features: BackslashCommands | postgresFamily | RowValues | ForwardCTEs,
 	},
 	{
 		Name: "redshift", TemporarySchema: "pg_temp",
-		Features: postgresFamily | BackslashEscapes | HashNames | HashTemporaries | StructColumns | ImplicitUnnest |
+		Features: BackslashCommands | postgresFamily | BackslashEscapes | HashNames | HashTemporaries | StructColumns | ImplicitUnnest |
 			LateralAliases | LeadingDateParts | TypeFirstConvert | UseSelectsDatabase,
 	},
 	{
@@ -160,12 +163,12 @@ var All = []*Rules{
 		Features: BackslashEscapes | DollarStrings | SlashComments | Stages | AmpersandTemplates | ColonPaths | Lambdas |
 			LateralAliases | ImplicitRecursion | LeadingDateParts | Dual | UseSelectsDatabase | DeclareSections | RenameMoves | QuotedPivotLabels,
 	},
-	{Name: "spark", TemporarySchema: "global_temp", Aliases: []string{"sparksql", "spark_sql"}, Features: sparkFamily},
-	{Name: "sqlite", TemporarySchema: "temp", Features: BracketNames | AtVariables | ImplicitRecursion | ForwardCTEs | DatabaseIsSchema},
+	{Name: "spark", TemporarySchema: "global_temp", Aliases: []string{"sparksql", "spark_sql"}, Features: NotebookCells | sparkFamily},
+	{Name: "sqlite", TemporarySchema: "temp", Features: InTables | BracketNames | AtVariables | ImplicitRecursion | ForwardCTEs | DatabaseIsSchema},
 	{
 		Name: "teradata",
 		Features: HashNames | LateralAliases | SessionKeywords | DatabaseIsSchema | TargetInFrom | Abbreviations |
-			InsertsBareValues | ImplicitJoins,
+			InsertsBareValues | ImplicitJoins | DatabaseLinks,
 	},
 	{Name: "trino", Aliases: []string{"presto"}, Features: trinoFamily},
 	Generic,

@@ -138,13 +138,13 @@ func (p *Parser) alterTable(s *ast.Statement, target *ast.Target) *ast.Statement
 	}
 	takes := func(kind ast.StatementKind) { s.Kind, s.Sources = kind, append(s.Sources, p.tableName()) }
 	switch {
-	case p.acceptAll("RENAME", "TO"), p.acceptAll("RENAME", "AS"), p.word == "RENAME" && !p.ahead("", "TO") && p.peek(1) != "COLUMN" && p.accept("RENAME"):
+	case p.acceptAll("RENAME", "TO"), p.acceptAll("RENAME", "AS"), p.word == "RENAME" && !p.ahead("TO") && p.peek(1) != "COLUMN" && p.accept("RENAME"):
 		gives(ast.Rename)
 		s.Repeats = !p.has(dialect.RenameMoves)
 	case p.acceptAll("SET", "SCHEMA"):
 		s.Kind, s.Sources = ast.Rename, []ast.TableName{target.Table}
 		if moved := p.tableName(); moved.Parts != nil && target.Table.Parts != nil {
-			target.Table.Parts = append(moved.Parts, target.Table.Last())
+			target.Table.Parts = p.names.Append(moved.Parts, target.Table.Last())
 		}
 	case p.acceptAll("SWAP", "WITH"):
 		takes(ast.Swap)
@@ -164,11 +164,13 @@ func (p *Parser) alterTable(s *ast.Statement, target *ast.Target) *ast.Statement
 		}
 		p.accept("TABLE")
 		gives(ast.Alter)
-	case p.word == "EXCHANGE" && p.ahead("WITH", "TABLE"), p.has(dialect.ClickHouseClauses) && p.peek(1) == "PARTITION" && p.ahead("", "FROM"):
+	case p.word == "EXCHANGE" && p.ahead("WITH", "TABLE"), p.has(dialect.ClickHouseClauses) && p.peek(1) == "PARTITION" && p.ahead("FROM"):
 		for !p.atEnd() && !p.acceptAny("TABLE", "FROM") {
 			p.skip()
 		}
 		takes(ast.Alter)
+	case p.at("DROP", "COLUMN") || p.at("RENAME", "COLUMN"):
+		p.changeColumns(target)
 	case p.word == "ADD":
 		p.addColumns(target)
 	default:
@@ -182,6 +184,22 @@ func (p *Parser) alterTable(s *ast.Statement, target *ast.Target) *ast.Statement
 		p.next()
 	}
 	return s
+}
+
+func (p *Parser) changeColumns(target *ast.Target) {
+	for ok := true; ok; ok = p.accept(",") {
+		if !p.acceptAll("DROP", "COLUMN") && !p.acceptAll("RENAME", "COLUMN") && p.peekKind(1) != scan.End && p.peek(1) != "," {
+			target.Reorders = true
+			return
+		}
+		p.acceptAll("IF", "EXISTS")
+		change := ast.Item{Expr: p.operand()}
+		if p.accept("TO") {
+			change.Alias = p.name()
+		}
+		target.Changes = append(target.Changes, change)
+		p.acceptAny("CASCADE", "RESTRICT")
+	}
 }
 
 func (p *Parser) addColumns(target *ast.Target) {

@@ -11,8 +11,7 @@ import (
 // call reads a function call from the last part of its name, which began at token first.
 func (p *Parser) call(first int) *ast.Expr {
 	function, qualified := p.word, first < p.i
-	p.noteHiddenSQL(function)
-	name := p.name()
+	name := p.functionName()
 	if p.word != "(" {
 		return nil
 	}
@@ -21,7 +20,9 @@ func (p *Parser) call(first int) *ast.Expr {
 		return p.structCall()
 	case "COLUMNS":
 		e := p.newExpr(ast.Opaque, ast.Identity)
-		p.skip()
+		for p.skip(); p.acceptAny("APPLY", "EXCEPT", "REPLACE"); {
+			p.skip()
+		}
 		return e
 	case "EXISTS":
 		if p.startsQuery(p.i + 1) {
@@ -45,7 +46,7 @@ func (p *Parser) call(first int) *ast.Expr {
 		args, named = p.arguments(function)
 	}
 	p.leave(end)
-	if p.word == "(" && p.has(dialect.ClickHouseClauses) { // quantile(0.9)(x)
+	if p.word == "(" && (p.has(dialect.ClickHouseClauses) || function == "IDENTIFIER") { // quantile(0.9)(x)
 		args = p.add(args, p.bracketed())
 	}
 	e := p.callSuffixes(args, function)
@@ -59,12 +60,18 @@ func (p *Parser) call(first int) *ast.Expr {
 	return e
 }
 
-func (p *Parser) noteHiddenSQL(function string) {
-	switch function {
+// functionName reads the name of a function, and notes one that may read tables of its own.
+func (p *Parser) functionName() ast.Name {
+	switch p.word {
 	case "DBLINK", "DBLINK_EXEC", "OPENQUERY", "OPENDATASOURCE", "EXTERNAL_QUERY", "QUERY_TO_XML", "RESULT_SCAN", "TO_QUERY",
-		"POSTGRES_QUERY", "MYSQL_QUERY", "SQLITE_QUERY", "REMOTE_QUERY":
-		p.report(ast.DynamicSQL, true, function+" reads tables that the statement does not name")
+		"POSTGRES_QUERY", "MYSQL_QUERY", "SQLITE_QUERY", "REMOTE_QUERY", "SEMANTIC_VIEW":
+		p.report(ast.DynamicSQL, true, p.word+" reads tables that the statement does not name")
 	}
+	name := p.name()
+	if p.NoteCalls {
+		p.Called = append(p.Called, name)
+	}
+	return name
 }
 
 func (p *Parser) namedStruct() *ast.Expr {
@@ -117,8 +124,6 @@ func isCondition(function string, index int, more bool) bool {
 		return index == 0
 	case "MULTIIF":
 		return index%2 == 0 && more
-	case "SUMIF", "AVGIF", "MINIF", "MAXIF", "ANYIF", "UNIQIF", "UNIQEXACTIF", "ARGMAXIF", "ARGMINIF", "GROUPARRAYIF":
-		return !more
 	}
 	return false
 }
@@ -178,6 +183,7 @@ func (p *Parser) countArguments() int {
 }
 
 func (p *Parser) argument(function string, index int) *ast.Expr {
+	p.accept("VARIADIC")
 	if next := p.peek(1); next == "=>" || next == ":=" || p.kind == scan.String && next == ":" {
 		p.seek(p.i + 2)
 	}
@@ -195,7 +201,7 @@ func (p *Parser) argument(function string, index int) *ast.Expr {
 				p.tableName()
 				return nil
 			}
-		case "TABLE":
+		case "TABLE", "ON":
 			return p.tableArgument()
 		}
 	}
@@ -217,7 +223,7 @@ func (p *Parser) argument(function string, index int) *ast.Expr {
 	return e
 }
 
-// tableArgument reads TABLE t or TABLE(t), as passed to a table function.
+// tableArgument reads TABLE t, TABLE(t) or Teradata's ON t, as passed to a table function.
 func (p *Parser) tableArgument() *ast.Expr {
 	p.next()
 	e := p.newExpr(ast.Subquery, ast.Identity)
@@ -272,10 +278,13 @@ func (p *Parser) lambda() *ast.Expr {
 
 // argumentTail reads one of the phrases that SQL puts between a call's arguments.
 func (p *Parser) argumentTail(function string) *ast.Expr {
+	if p.word == "ON" && p.has(dialect.Abbreviations) {
+		return p.tableArgument()
+	}
 	switch p.word {
-	case "AS", "RETURNING", "USING":
+	case "AS", "RETURNING", "RETURNS", "USING", "DIMENSION", "HASH", "LOCAL":
 		p.next()
-		for !p.atEnd() && p.word != "," && p.word != "COLUMNS" {
+		for !p.atEnd() && p.word != "," && p.word != "COLUMNS" && (p.word != "ON" || !p.has(dialect.Abbreviations)) {
 			if p.word == "<" {
 				p.skipAngles()
 			} else {
@@ -288,13 +297,15 @@ func (p *Parser) argumentTail(function string) *ast.Expr {
 			return p.comprehension()
 		}
 		return p.expr()
-	case "FROM", "PLACING", "SEPARATOR", "VALUE", ":", "PASSING", "DEFAULT", "LIMIT", "IF":
+	case "FROM", "PLACING", "SEPARATOR", "VALUE", ":", "PASSING", "DEFAULT", "LIMIT", "IF", "SIMILAR":
 		p.next()
 		_ = p.acceptAll("BY", "VALUE") || p.acceptAll("BY", "REF")
 		return p.expr()
 	case "ORDER", "PARTITION":
 		p.next()
-		p.accept("BY")
+		if p.accept("BY"); p.accept("ANY") {
+			return nil
+		}
 		return p.operation(ast.Sort, p.sortKeys())
 	case "HAVING":
 		p.seek(p.i + 2)

@@ -12,7 +12,7 @@ func (p *Parser) rareClause(s *ast.Select) {
 	skipClause := func() {
 		p.next()
 		p.skim(func() bool {
-			return p.startsClause() && p.word != "WITH" || p.atStatementEnd() || p.word == "ON" || p.word == "END"
+			return p.startsClause() && p.word != "WITH" || p.atStatementEnd() || p.word == "ON" && p.peek(-1) != "EXPAND" || p.word == "END"
 		})
 	}
 	switch p.word {
@@ -31,7 +31,7 @@ func (p *Parser) rareClause(s *ast.Select) {
 			return
 		}
 		p.next()
-		p.skim(func() bool { return p.word == "ONLY" || p.word == "TIES" })
+		p.skim(func() bool { return p.word == "ONLY" || p.word == "TIES" || p.word == "FOR" })
 		p.acceptAny("ONLY", "TIES")
 	case "WINDOW":
 		for ok := p.startsClause() && p.accept("WINDOW"); ok; ok = p.accept(",") && p.peek(1) == "AS" {
@@ -54,10 +54,16 @@ func (p *Parser) rareClause(s *ast.Select) {
 		if p.startsClause() {
 			skipClause()
 		}
+	case "ROW": // the formats of Hive's TRANSFORM
+		for p.at("ROW", "FORMAT") {
+			for !p.atEnd() && p.word != "USING" && !p.startsClause() || p.word == "WITH" {
+				p.skip()
+			}
+		}
 	case "USING":
 		if p.peek(1) == "SAMPLE" {
 			skipClause()
-		} else if p.peekKind(1) == scan.String && len(s.From) == 0 {
+		} else if p.peekKind(1) == scan.String {
 			p.transform(s)
 		}
 	case "MODEL":
@@ -76,13 +82,18 @@ func (p *Parser) transform(s *ast.Select) {
 	if !p.accept("AS") || len(s.Items) == 0 {
 		return
 	}
-	item := &s.Items[len(s.Items)-1]
+	var args []*ast.Expr
+	for _, item := range s.Items {
+		args = p.add(args, item.Expr)
+	}
+	s.Items = p.items.Append(nil, ast.Item{Expr: p.operation(ast.Transformation, args)})
+	item := &s.Items[0]
 	if p.word == "(" {
 		item.Aliases = p.nameList()
 		return
 	}
 	for ok := true; ok; ok = p.accept(",") {
-		if item.Aliases = p.names.Append(item.Aliases, p.name()); p.word != "," && p.word != "FROM" && !p.atEnd() {
+		if item.Aliases = p.names.Append(item.Aliases, p.name()); p.word != "," && p.word != "ROW" && !p.startsClause() && !p.atEnd() {
 			p.skipType()
 		}
 	}
@@ -139,8 +150,18 @@ func (p *Parser) pipe(input *ast.Query) *ast.Query {
 		p.next()
 		p.selectModifiers(s)
 		s.Items = p.selectItems()
+		p.clauses(s)
 	case p.acceptAny("EXTEND", "WINDOW"):
 		s.Items = append(s.Items, p.selectItems()...)
+		p.clauses(s)
+	case p.accept("CALL") && p.startsTableFunction():
+		argument := p.newExpr(ast.Subquery, ast.Identity)
+		argument.Query, from.Query = input, nil
+		if p.tableFunction(from); from.Function != nil {
+			from.Function.Args = append(from.Function.Args, argument)
+		}
+		s.From, s.Clauses = []*ast.From{from}, nil
+		p.fromSuffixes(from)
 	case p.accept("SET"):
 		star.Modifiers = &ast.Modifiers{}
 		for _, set := range p.assignments() {

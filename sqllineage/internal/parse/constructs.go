@@ -8,7 +8,8 @@ import (
 
 // bracketed reads a subquery, a tuple, an array or a struct.
 func (p *Parser) bracketed() *ast.Expr {
-	opener, end := p.word, p.enter()
+	opener := p.word
+	end := p.enter()
 	var e *ast.Expr
 	switch {
 	case opener == "{":
@@ -22,7 +23,7 @@ func (p *Parser) bracketed() *ast.Expr {
 		if e = p.namedExpr(); p.word == "," {
 			e = p.tuple(e)
 		}
-		if p.word == "IN" { // AGAINST ('a' IN BOOLEAN MODE)
+		if p.word == "IN" || p.at("WITH", "QUERY") { // AGAINST ('a' IN BOOLEAN MODE)
 			p.seek(end)
 		}
 	}
@@ -102,7 +103,9 @@ func (p *Parser) caseExpr() *ast.Expr {
 	if p.word != "END" {
 		p.recover(false, func() bool { return p.word == "END" || p.word == "FROM" })
 	}
-	p.accept("END")
+	if p.accept("END") && p.has(dialect.PseudoColumns) {
+		p.accept("CASE")
+	}
 	return p.operation(ast.Transformation, p.add(results, p.operation(ast.Conditional, conditions)))
 }
 

@@ -19,9 +19,13 @@ func (p *Parser) create() *ast.Statement {
 			if p.peek(1) == "FUNCTION" && p.peek(2) != "(" && p.peek(2) != "AS" {
 				continue
 			}
+			recursive := p.peek(-1) == "RECURSIVE"
 			p.next()
-			return p.createTable(s, replaces)
-		case "PROCEDURE", "PROC", "FUNCTION", "TRIGGER", "MACRO", "PACKAGE", "EVENT", "TASK", "PIPE", "RULE":
+			if p.createTable(s, replaces); recursive && s.Query != nil {
+				p.recurse(s)
+			}
+			return s
+		case "PROCEDURE", "PROC", "FUNCTION", "TRIGGER", "MACRO", "PACKAGE", "EVENT", "TASK", "PIPE", "FLOW":
 			if p.peek(1) != "TABLE" {
 				return p.routine()
 			}
@@ -35,7 +39,7 @@ func (p *Parser) create() *ast.Statement {
 			}
 			return p.createOther()
 		case "INDEX", "SCHEMA", "DATABASE", "SEQUENCE", "USER", "ROLE", "STAGE", "STREAM", "SYNONYM", "POLICY", "EXTENSION", "PUBLICATION",
-			"STATISTICS", "MODEL", "FORMAT", "WAREHOUSE", "DICTIONARY", "AS", "ON", "FOR":
+			"STATISTICS", "MODEL", "FORMAT", "WAREHOUSE", "DICTIONARY", "RULE", "AS", "ON", "FOR":
 			return p.createOther()
 		}
 		if p.word != "SET" && p.word != "ALTER" && p.atStatementEnd() {
@@ -43,6 +47,13 @@ func (p *Parser) create() *ast.Statement {
 		}
 	}
 	return nil
+}
+
+// recurse rewrites a recursive view as the CTE that it stands for.
+func (p *Parser) recurse(s *ast.Statement) {
+	view := &ast.CTE{Name: s.Targets[0].Table.Last(), Columns: s.Targets[0].Columns, Query: s.Query}
+	s.Query = p.selectAll(p.tableFrom(ast.TableName{Parts: []ast.Name{view.Name}}))
+	s.Query.With, s.Query.Recursive = []*ast.CTE{view}, true
 }
 
 // createOther passes the definition of an object that is no table.
@@ -95,7 +106,7 @@ func (p *Parser) tableOption(s *ast.Statement, target *ast.Target) {
 		s.Sources, s.Clones = append(s.Sources, p.tableName()), clones
 	}
 	switch next := p.peek(1); {
-	case p.word == "AS" && p.peek(-1) != "STORED" && p.peek(-1) != "DEFINED" && p.peek(-1) != "EXECUTE":
+	case p.word == "AS" && p.peek(-1) != "STORED" && p.peek(-1) != "STORE" && p.peek(-1) != "DEFINED" && p.peek(-1) != "EXECUTE" && next != "OF" && next != "NODE" && next != "EDGE" && next != "FILETABLE":
 		if p.next(); p.skipLocking() || p.holdsQuery() {
 			s.Query = p.query()
 		} else if p.word == "EXECUTE" {
@@ -147,10 +158,10 @@ func (p *Parser) tableOption(s *ast.Statement, target *ast.Target) {
 
 const lookahead = 200
 
-// ahead reports whether two words stand together in the rest of the statement; an empty first is any.
-func (p *Parser) ahead(first, second string) bool {
+// ahead reports whether the words stand together soon, outside brackets.
+func (p *Parser) ahead(words ...string) bool {
 	for i := p.i; i < min(len(p.tokens), p.i+lookahead); i = p.after(i) {
-		if (first == "" || p.wordAt(i) == first) && p.wordAt(i+1) == second {
+		if p.wordAt(i) == words[0] && (len(words) == 1 || p.wordAt(i+1) == words[1]) {
 			return true
 		}
 	}

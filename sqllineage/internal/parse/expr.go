@@ -42,13 +42,27 @@ func (p *Parser) expr() *ast.Expr {
 	if more, found := p.operator(); found {
 		args := p.add(nil, e)
 		for ; found; more, found = p.operator() {
-			if more {
+			if more && p.has(dialect.InTables) && p.peek(-1) == "IN" && isName(p.kind) && !p.startsTableFunction() {
+				args = p.add(args, p.inTable())
+			} else if more {
 				args = p.add(args, p.operand())
 			}
 		}
 		e = p.operation(ast.Transformation, args)
 	}
+	if p.kind == scan.Placeholder && p.has(dialect.ClickHouseClauses) && p.accept("?") {
+		args := p.add(p.add(nil, p.used(ast.Conditional, e)), p.expr())
+		p.accept(":")
+		e = p.operation(ast.Transformation, p.add(args, p.expr()))
+	}
 	p.depth--
+	return e
+}
+
+// inTable reads the t of x IN t, which may also be the alias of a list.
+func (p *Parser) inTable() *ast.Expr {
+	e, table := p.newExpr(ast.Subquery, ast.Identity), p.tableName()
+	e.Path, e.Query = table.Parts, p.selectAll(p.tableFrom(table))
 	return e
 }
 
@@ -62,11 +76,12 @@ func (p *Parser) exprList() (list []*ast.Expr) {
 // operator passes an operator, and says whether an operand follows it.
 func (p *Parser) operator() (more, found bool) {
 	if p.kind != scan.Word {
-		if p.kind != scan.Operator && p.word != ":=" && (p.word != "?" || p.peekKind(1) != scan.String && !p.has(dialect.ClickHouseClauses)) {
+		if p.kind != scan.Operator && p.word != ":=" && (p.word != "?" || p.has(dialect.ClickHouseClauses) || !p.operandFollows()) {
 			return false, false
 		}
+		postfix := (p.word == "!" || p.word == "%") && !p.operandFollows() && p.peek(1) != ":"
 		p.next()
-		return !p.atEnd() || p.peek(-1) != "!" && p.peek(-1) != "%", true
+		return !postfix, true
 	}
 	if p.word == "NOT" {
 		switch p.peek(1) {
@@ -99,7 +114,8 @@ func (p *Parser) wordOperator() (more, found bool) {
 	case "ISNULL", "NOTNULL":
 		p.next()
 		return false, true
-	case "XOR", "DIV", "MOD", "ESCAPE", "OVERLAPS", "GLOB", "MATCH", "AGAINST", "IREGEXP", "EQ", "NE", "LT", "LE", "GT", "GE", "CONTAINS":
+	case "XOR", "DIV", "MOD", "ESCAPE", "OVERLAPS", "GLOB", "MATCH", "AGAINST", "IREGEXP", "EQ", "NE", "LT", "LE", "GT", "GE", "CONTAINS",
+		"UESCAPE":
 		if !p.operandFollows() {
 			return false, false
 		}
@@ -112,6 +128,8 @@ func (p *Parser) wordOperator() (more, found bool) {
 		return false, true
 	case "AT":
 		return !p.acceptAll("AT", "LOCAL") && p.acceptAll("AT", "TIME", "ZONE"), p.peek(-1) == "LOCAL" || p.peek(-1) == "ZONE"
+	case "YEAR", "MONTH", "DAY", "HOUR", "MINUTE", "SECOND":
+		return false, p.intervalQualifier()
 	case "OPERATOR":
 		if p.peek(1) != "(" {
 			return false, false
@@ -128,6 +146,20 @@ func (p *Parser) wordOperator() (more, found bool) {
 		return false, false
 	}
 	return true, true
+}
+
+// intervalQualifier passes the DAY(4) TO SECOND after a difference of times. A lone DAY may be an alias.
+func (p *Parser) intervalQualifier() bool {
+	next := p.peek(1)
+	if next != "(" && next != "TO" && p.peekKind(1) != scan.Operator && next != "AS" &&
+		(p.peek(-1) != ")" || !p.has(dialect.Abbreviations)) && (p.peekKind(-1) != scan.Number || p.peek(-2) != "+" && p.peek(-2) != "-") {
+		return false
+	}
+	for ok := true; ok; ok = p.accept("TO") {
+		p.next()
+		p.skipBrackets()
+	}
+	return true
 }
 
 // operandFollows tells a word that is an operator from the same word as an alias.
@@ -186,7 +218,7 @@ func (p *Parser) isPrefixWord() bool {
 	switch p.word {
 	case "NOT":
 		return true
-	case "PRIOR", "CONNECT_BY_ROOT", "BINARY", "VARIADIC", "RUNNING", "FINAL", "APPROXIMATE":
+	case "PRIOR", "CONNECT_BY_ROOT", "BINARY", "RUNNING", "FINAL", "APPROXIMATE":
 		return (isName(p.peekKind(1)) || p.peekKind(1) == scan.String) && p.operandFollows()
 	}
 	return false
@@ -275,6 +307,7 @@ func (p *Parser) field(of *ast.Expr) *ast.Expr {
 		return p.operation(ast.Transformation, p.add(p.add(nil, of), p.call(p.i)))
 	case p.word == "[":
 		return of
+	case p.acceptAny(":", "^"): // ClickHouse's typed and nested JSON paths
 	}
 	e := p.newExpr(ast.Field, ast.Transformation)
 	e.Args, e.Path = p.exprLists.Append(nil, of), p.names.Append(nil, p.name())
@@ -312,6 +345,10 @@ func (p *Parser) primary() *ast.Expr {
 	case scan.Open:
 		return p.bracketed()
 	default:
+		if p.acceptAll("*", "COLUMNS", "(") {
+			p.seek(p.i - 2)
+			return p.call(p.i)
+		}
 		if p.word == "*" {
 			return p.star(nil)
 		}
@@ -371,10 +408,10 @@ func (p *Parser) wordOperand() *ast.Expr {
 		}
 	}
 	switch {
-	case p.reserved():
+	case p.reserved() && (p.word != "AND" && p.word != "OR" || p.peek(1) != "("):
 		p.unexpected(false)
 		return nil
-	case next.Kind == scan.String && isLiteralType(p.word), (next.Kind == scan.Placeholder || next.Kind == scan.Template) && (p.word == "DATE" || p.word == "TIMESTAMP"):
+	case next.Kind == scan.String && (isLiteralType(p.word) || p.has(dialect.FunctionNamedItems)), (next.Kind == scan.Placeholder || next.Kind == scan.Template) && (p.word == "DATE" || p.word == "TIMESTAMP"):
 		p.seek(p.i + 2)
 		return nil
 	case next.Kind != scan.Open && p.isConstant():

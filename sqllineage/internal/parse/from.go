@@ -39,6 +39,12 @@ func (p *Parser) joins(list []*ast.From) []*ast.From {
 			last := list[len(list)-1]
 			last.On = p.operation(ast.Join, p.add(p.add(nil, last.On), p.expr()))
 			continue
+		case p.startsReshape(): // it applies to the whole join
+			group := p.froms.New()
+			group.Group = list
+			p.fromSuffixes(group)
+			list = p.fromLists.Append(nil, group)
+			continue
 		case !p.joinOperator(&join):
 			return list
 		}
@@ -68,12 +74,12 @@ func (p *Parser) joinEnd() int {
 				return 0
 			}
 			return i + 1
-		case "INNER", "LEFT", "RIGHT", "FULL", "OUTER", "CROSS", "NATURAL", "SEMI", "ANTI", "ASOF", "POSITIONAL":
+		case "INNER", "LEFT", "RIGHT", "FULL", "OUTER", "CROSS", "NATURAL", "SEMI", "ANTI", "ASOF", "POSITIONAL", "DIRECTED":
 		case "ANY", "ALL", "GLOBAL", "PASTE", "ARRAY":
 			if !p.has(dialect.ClickHouseClauses) {
 				return 0
 			}
-		case "HASH", "LOOP", "MERGE", "REMOTE", "DIRECTED":
+		case "HASH", "LOOP", "MERGE", "REMOTE":
 			if i == p.i {
 				return 0
 			}
@@ -128,11 +134,11 @@ func (p *Parser) fromItem() *ast.From {
 		p.next()
 	}
 	if p.kind == scan.Word && (isName(p.peekKind(1)) || p.peek(1) == "(") {
-		if p.word == "LATERAL" || p.word == "ONLY" && p.operandFollows() || p.word == "STREAM" && p.has(dialect.FormatTables) && p.operandFollows() ||
-			p.word == "UNPIVOT" && p.has(dialect.ImplicitUnnest) {
+		if p.word == "LATERAL" || p.word == "ONLY" && p.operandFollows() || p.word == "STREAM" && p.has(dialect.FormatTables) && p.operandFollows() {
 			p.next()
 		}
 	}
+	p.accept("::")
 	from := p.fromPrimary()
 	if alias.Text != "" {
 		from.Alias = alias
@@ -147,6 +153,12 @@ func (p *Parser) fromPrimary() *ast.From {
 	switch {
 	case p.word == "(" && (p.startsQuery(p.i+1) || p.startsWrite(p.i+1)):
 		from.Query = p.bracketedQuery()
+	case p.word == "(" && (p.peek(1) == "DESCRIBE" || p.peek(1) == "SHOW") && isName(p.peekKind(2)):
+		from.Function = &ast.Function{}
+		p.skip()
+	case p.word == "UNPIVOT" && p.has(dialect.ImplicitUnnest) && isName(p.peekKind(1)) && p.accept("UNPIVOT"),
+		p.has(dialect.ImplicitUnnest) && p.peek(1) == "." && p.peek(3) == "[":
+		from.Function = &ast.Function{Args: p.add(nil, p.operand()), Elements: true}
 	case p.word == "(" || p.word == "{":
 		end := p.enter()
 		p.accept("OJ")
@@ -168,8 +180,8 @@ func (p *Parser) fromPrimary() *ast.From {
 		p.tableFunction(from)
 	default:
 		from.Table = p.tableName()
-		if p.word == "*" {
-			p.next()
+		if p.accept("*"); p.word == "@" && p.glued(p.i) && p.has(dialect.FormatTables) { // t@v3
+			p.seek(p.i + 2)
 		}
 	}
 	return from
@@ -209,6 +221,8 @@ func (p *Parser) startsTableAlias() bool {
 	switch p.word {
 	case "SET", "MATCH_CONDITION", "VALUES":
 		return false
+	case "MAP", "REDUCE":
+		return !p.has(dialect.PartitionColumns) || !p.ahead("USING")
 	case "LATERAL":
 		return p.peek(1) != "VIEW"
 	case "FULL", "LEFT", "INNER", "OUTER":
@@ -319,6 +333,8 @@ func (p *Parser) pointInTime() bool {
 	case p.word == "FOR" && p.peek(2) == "AS" && p.peek(3) == "OF":
 		p.seek(p.i + 4)
 	case p.acceptAll("FOR", "SYSTEM", "TIME", "AS", "OF"):
+	case p.at("FOR", "PORTION", "OF"):
+		p.seek(p.i + 5)
 	case p.acceptAll("FOR", "SYSTEM_TIME"):
 		if p.accept("ALL") {
 			return true
@@ -382,8 +398,7 @@ func (p *Parser) tableFunction(from *ast.From) {
 		}
 	}
 	name := p.word
-	p.noteHiddenSQL(name)
-	p.next()
+	p.functionName()
 	if p.word != "(" || p.namedTableFunction(from, name) {
 		return
 	}
@@ -397,7 +412,7 @@ func (p *Parser) tableFunction(from *ast.From) {
 	}
 	end := p.enter()
 	switch {
-	case name == "JSON_TABLE" || name == "XMLTABLE":
+	case (name == "JSON_TABLE" || name == "XMLTABLE") && p.word != "ON":
 		p.documentTable(f)
 	case f.Parallel && !p.startsQuery(p.i):
 		for ok := !p.atEnd(); ok; ok = p.accept(",") {

@@ -46,7 +46,7 @@ func (p *Parser) startsClause() bool {
 		return p.peek(2) == "AS"
 	case "FETCH":
 		next := p.peek(1)
-		return next == "FIRST" || next == "NEXT" || next == "APPROX" || next == "APPROXIMATE"
+		return next == "FIRST" || next == "NEXT" || next == "APPROX" || next == "APPROXIMATE" || p.peekKind(1) == scan.Number
 	case "FOR", "WITH":
 		return p.peek(1) != "," && p.peek(1) != "."
 	case "OPTION":
@@ -65,11 +65,11 @@ func (p *Parser) startsClause() bool {
 	case "INSERT":
 		next := p.peek(1)
 		return next == "INTO" || next == "OVERWRITE"
-	case "LOG":
+	case "LOG", "LOGGING":
 		return p.peek(1) == "ERRORS"
-	case "LOOP":
-		return p.blocks > 0
-	case "DO":
+	case "BULK":
+		return p.peek(1) == "COLLECT"
+	case "LOOP", "DO":
 		return p.blocks > 0
 	}
 	return false
@@ -112,7 +112,7 @@ func (p *Parser) startsBareQuery(i int) bool {
 		return isName(p.token(i + 1).Kind)
 	case "SEL":
 		return p.has(dialect.Abbreviations)
-	case "PIVOT", "UNPIVOT":
+	case "PIVOT", "UNPIVOT", "SUMMARIZE":
 		return p.has(dialect.FileTables)
 	}
 	return false

@@ -36,6 +36,7 @@ func (p *Parser) update() *ast.Statement {
 	} else {
 		p.unexpected(true)
 	}
+	s.AllRows = p.kind == scan.End && !p.branched && p.wordAt(0) == "UPDATE" && p.wordAt(1) != "TOP"
 	p.modifyClauses(s)
 	if p.has(dialect.Abbreviations) && p.word == "ELSE" {
 		p.skipStatement() // ELSE INSERT, which must name the same table
@@ -68,6 +69,7 @@ func (p *Parser) delete() *ast.Statement {
 			from.Table = ast.TableName{Pos: p.pos(), Parts: p.names.Append(nil, p.name())}
 			p.seek(p.i + 2)
 		} else if from.Table = p.tableName(); p.word != "ALL" {
+			p.accept("*")
 			p.fromSuffixes(from)
 		}
 		target := p.newTarget(from.Table)

@@ -80,6 +80,10 @@ func Unresolved(text string) bool {
 			if strings.HasPrefix(rest, "**") {
 				return true
 			}
+		case '<':
+			if strings.HasPrefix(rest, "%") {
+				return true
+			}
 		case '$', '%':
 			if strings.HasPrefix(rest, "(") {
 				return true
@@ -115,7 +119,7 @@ func (p *Parser) tableName() ast.TableName {
 		}
 	}
 	known := p.tableParts(&table)
-	if p.word == "@" && p.has(dialect.DatabaseLinks) {
+	for p.word == "@" && p.has(dialect.DatabaseLinks) {
 		p.next()
 		var link ast.TableName
 		known = p.tableParts(&link) && known
@@ -137,14 +141,14 @@ func (p *Parser) tableParts(table *ast.TableName) bool {
 	known := true
 	for {
 		switch {
-		case p.word == "." && len(table.Parts) > 0:
+		case p.word == ".":
 			table.Parts = p.names.Append(table.Parts, ast.Name{}) // database..table
 		case p.kind == scan.Placeholder || p.kind == scan.Variable || p.word == ":":
 			p.report(ast.DynamicSQL, true, "a parameter stands for a table's name")
 			p.accept(":")
 			p.next()
 			known = false
-		case !isName(p.kind) && p.kind != scan.String && (p.kind != scan.Number || len(table.Parts) == 0):
+		case !isName(p.kind) && p.kind != scan.String && (p.kind != scan.Number || len(table.Parts) == 0 && p.word[len(p.word)-1] <= '9'):
 			p.unexpected(true)
 			return false
 		default:

@@ -23,6 +23,10 @@ type Parser struct {
 	// Problems grows as statements are read; the caller may empty it.
 	Problems []ast.Problem
 
+	// Called grows by the name of each function that is called, if NoteCalls is set.
+	Called    []ast.Name
+	NoteCalls bool
+
 	scanner scan.Scanner
 	rules   *dialect.Rules
 	tokens  []scan.Token
@@ -36,6 +40,8 @@ type Parser struct {
 	// declaring is set between DECLARE and BEGIN, and blocks counts open blocks.
 	declaring bool
 	blocks    int
+	// branched is set from the first IF or loop on: what follows may not run.
+	branched bool
 	// constants holds the session variables that were set to a string.
 	constants map[string]string
 
@@ -56,6 +62,7 @@ func (p *Parser) Reset(text string, rules *dialect.Rules) {
 	p.scanner.Reset(text, rules)
 	p.rules, p.tokens, p.kind = rules, nil, scan.End
 	p.Problems, p.declaring, p.blocks, p.constants = p.Problems[:0], false, 0, nil
+	p.Called, p.NoteCalls, p.branched = nil, false, false
 	p.release()
 }
 
@@ -190,8 +197,25 @@ func (p *Parser) acceptAny(words ...string) bool {
 	return false
 }
 
-// skip passes a token, or a bracket with all that it holds.
-func (p *Parser) skip() { p.seek(p.after(p.i)) }
+// skip passes a token, or a bracket or CASE with all that it holds. Within a
+// query, the queries in the bracket are kept.
+func (p *Parser) skip() {
+	for cases := 0; ; {
+		if p.word == "CASE" && p.peek(-1) != "END" {
+			cases++
+		} else if p.word == "END" {
+			cases--
+		}
+		if p.kind == scan.Open && p.depth > 0 {
+			p.skimBrackets()
+		} else {
+			p.seek(p.after(p.i))
+		}
+		if cases <= 0 || p.atEnd() {
+			return
+		}
+	}
+}
 
 func (p *Parser) skipBrackets() {
 	if p.word == "(" {

@@ -15,15 +15,7 @@ import (
 func (p *Parser) controlFlow() bool {
 	until := func(words ...string) {
 		p.next()
-		cases := 0
-		p.skim(func() bool {
-			if p.word == "CASE" {
-				cases++
-			} else if p.word == "END" && cases > 0 {
-				cases--
-			}
-			return cases == 0 && p.acceptAny(words...)
-		})
+		p.skim(func() bool { return p.acceptAny(words...) })
 	}
 	switch p.word {
 	case "BEGIN":
@@ -31,9 +23,10 @@ func (p *Parser) controlFlow() bool {
 	case "END":
 		p.end()
 	case "IF", "ELSIF", "ELSEIF", "WHILE", "WHEN", "UNTIL":
+		p.branched = true
 		if p.has(dialect.OptionalSemicolons) {
 			p.next()
-			p.skimValue()
+			p.skimStatement()
 		} else {
 			until("THEN", "LOOP", "DO")
 		}
@@ -53,7 +46,7 @@ func (p *Parser) controlFlow() bool {
 	case "<<":
 		p.seek(p.i + 4)
 	default:
-		if p.kind != scan.Word || p.peek(1) != ":" {
+		if !p.startsLabel() {
 			return false
 		}
 		p.seek(p.i + 2) // a label
@@ -92,7 +85,7 @@ func (p *Parser) declare() *ast.Statement {
 	section := p.word == "DECLARE" && p.has(dialect.DeclareSections)
 	p.next()
 	// Outside a block, PostgreSQL's DECLARE makes one cursor.
-	if section && (!p.ahead("", "CURSOR") || !p.has(dialect.FunctionNamedItems) || p.blocks > 0) {
+	if section && (!p.ahead("CURSOR") || !p.has(dialect.FunctionNamedItems) || p.blocks > 0) {
 		p.declaring = true
 		return nil
 	}
@@ -109,7 +102,7 @@ func (p *Parser) declare() *ast.Statement {
 		if p.next(); p.word == "(" {
 			p.columnDefinitions(s, s.Targets[0])
 		}
-		p.skimValue()
+		p.skimStatement()
 		return s
 	}
 	p.acceptAll("OR", "REPLACE")
@@ -126,8 +119,14 @@ func (p *Parser) declaration() *ast.Statement {
 		return nil
 	case "PROCEDURE", "FUNCTION":
 		return p.routine()
+	case "MEMBER", "STATIC", "CONSTRUCTOR", "OVERRIDING", "MAP", "ORDER", "FINAL":
+		if next := p.peek(1); next == "FUNCTION" || next == "PROCEDURE" || next == "MEMBER" {
+			p.next()
+			return nil
+		}
 	case "END":
 		p.declaring = false
+		p.end()
 		return nil
 	}
 	for ok := isName(p.kind); ok; ok = p.accept(",") && isName(p.kind) {
@@ -136,7 +135,7 @@ func (p *Parser) declaration() *ast.Statement {
 	if p.kind == scan.Variable {
 		p.next()
 	}
-	p.skimValue()
+	p.skimStatement()
 	return s
 }
 
@@ -159,7 +158,7 @@ func (p *Parser) ResetToBody(s *ast.Statement, rules *dialect.Rules) {
 func (p *Parser) routine() *ast.Statement {
 	s := p.newStatement(ast.Define)
 	s.Procedural = true
-	kind := p.word
+	kind, nested := p.word, p.declaring
 	p.next()
 	body := p.accept("BODY")
 	p.acceptAll("IF", "NOT", "EXISTS")
@@ -175,7 +174,8 @@ func (p *Parser) routine() *ast.Statement {
 	}
 	introduced := p.acceptAny("AS", "IS", "DO")
 	switch {
-	case p.kind == scan.End:
+	case p.kind == scan.End, p.word == "EXTERNAL", p.word == "LANGUAGE":
+		p.skipStatement()
 		return nil
 	case p.kind == scan.String:
 		s.BodyPos = p.pos() + int32(strings.Index(p.text(), "$")+1)
@@ -191,7 +191,7 @@ func (p *Parser) routine() *ast.Statement {
 	default:
 		s.Declares = introduced && p.has(dialect.BareCalls) && p.word != "BEGIN"
 		s.BodyPos = p.pos()
-		s.Body = p.blockText(s.Declares || p.word == "DECLARE" && p.has(dialect.DeclareSections), kind == "PACKAGE" || body)
+		s.Body = p.blockText(s.Declares || p.word == "DECLARE" && p.has(dialect.DeclareSections), (kind == "PACKAGE" || body) && !nested)
 	}
 	// A function's body may be a bare expression, and in any language.
 	s.Expression = kind == "FUNCTION" || kind == "MACRO" && !p.has(dialect.Abbreviations)
@@ -235,7 +235,7 @@ func (p *Parser) startsBody(kind string) bool {
 	case "INSERT", "UPDATE", "DELETE", "SET", "CALL":
 		return before == "ROW" || kind == "PROCEDURE" && p.word != "SET"
 	}
-	return p.kind == scan.Word && p.peek(1) == ":"
+	return p.startsLabel()
 }
 
 // bodyText passes statements up to the one at whose start done holds, and returns their text.
@@ -258,12 +258,12 @@ func (p *Parser) blockText(declares, wholeBatch bool) string {
 		if wholeBatch || p.has(dialect.OptionalSemicolons) {
 			return false
 		}
-		if (p.word == "PROCEDURE" || p.word == "FUNCTION") && (p.ahead("", "IS") || p.ahead("", "AS")) {
+		if (p.word == "PROCEDURE" || p.word == "FUNCTION") && depth == 0 && (p.ahead("IS") || p.ahead("AS")) {
 			nested++
 		}
-		before, opened := depth, false
-		depth, opened = p.scanner.BlockDepth(p.tokens[p.i:], depth)
-		if depth > 0 || declares && !opened && before == 0 {
+		before := depth
+		var opened bool
+		if depth, opened = p.scanner.BlockDepth(p.tokens[p.i:], depth); depth > 0 || declares && !opened && before == 0 {
 			return false
 		}
 		nested--
@@ -373,4 +373,9 @@ func (p *Parser) prepare() *ast.Statement {
 	}
 	p.skimStatement()
 	return s
+}
+
+// startsLabel tells `retry:` from `SELECT :name`.
+func (p *Parser) startsLabel() bool {
+	return isName(p.kind) && p.peek(1) == ":" && (p.glued(p.i+1) || !p.glued(p.i+2)) && p.word != "SELECT"
 }

@@ -1,6 +1,7 @@
 package parse
 
 import (
+	"slices"
 	"strconv"
 
 	"github.com/ol-agent/ol-agent/sqllineage/internal/ast"
@@ -65,6 +66,11 @@ func (p *Parser) with(q *ast.Query) {
 		switch {
 		case p.startsBareQuery(p.i) && p.peek(1) != "AS":
 			return
+		case p.word == "FUNCTION" && p.peek(2) == "(": // Trino's inline function
+			for !p.atEnd() && !p.accept("RETURN") {
+				p.skip()
+			}
+			p.salvage(p.expr())
 		case p.accept("XMLNAMESPACES"):
 			p.skipBrackets()
 		case p.has(dialect.ValueFirstWith) && !p.startsCTE(p.i):
@@ -104,8 +110,16 @@ func (p *Parser) cte() *ast.CTE {
 }
 
 func (p *Parser) setOperations() *ast.Query {
+	bracketed := p.word == "("
 	q := p.term()
-	if !p.acceptSetPrefix() && (q.Select != nil || q.Write != nil || p.atEnd()) {
+	if bracketed && p.word == "AS" && p.peek(2) == "|>" || q.Width > 0 && (p.word == "AS" && p.has(dialect.PartitionColumns) || p.peek(1) == "(" && p.startsTableAlias()) {
+		from := p.froms.New()
+		from.Query = q
+		p.fromSuffixes(from)
+		q = p.selectAll(from)
+		p.clauses(q.Select)
+	}
+	if !p.acceptSetPrefix() && (!bracketed && q.Width == 0 || p.atEnd()) {
 		return q
 	}
 	q = p.wrap(q)
@@ -172,6 +186,17 @@ func (p *Parser) term() *ast.Query {
 		p.next()
 		q = p.selectAll(p.fromItem())
 		p.clauses(q.Select)
+	case "SUMMARIZE":
+		p.next()
+		summary := p.newExpr(ast.Subquery, ast.Identity)
+		if p.startsQuery(p.i) {
+			summary.Query = p.query()
+		} else {
+			summary.Query = p.selectAll(p.fromItem())
+		}
+		from := p.froms.New()
+		from.Function = &ast.Function{Args: p.add(nil, p.used(ast.Aggregation, summary))}
+		q = p.selectAll(from)
 	case "PIVOT", "UNPIVOT":
 		q = p.selectAll(p.pivotStatement())
 		p.clauses(q.Select)
@@ -189,7 +214,7 @@ func (p *Parser) fromFirst(q *ast.Query) {
 	switch p.word {
 	case "INSERT":
 		q.Write = p.multiInsert(from)
-	case "SELECT":
+	case "SELECT", "MAP", "REDUCE":
 		q.Select = p.selectQuery(from)
 	default:
 		q.Select = p.selectAll(from...).Select
@@ -208,7 +233,7 @@ func (p *Parser) selectAll(from ...*ast.From) *ast.Query {
 
 func (p *Parser) values(q *ast.Query) {
 	p.next()
-	for ok := true; ok; ok = p.accept(",") {
+	for ok := true; ok; ok = p.accept(",") && !p.atEnd() {
 		if p.peek(1) == "(" {
 			p.accept("ROW")
 		}
@@ -261,6 +286,12 @@ func (p *Parser) selectModifiers(s *ast.Select) {
 				p.next()
 				s.Clauses = p.add(s.Clauses, p.used(ast.GroupBy, p.primary()))
 			}
+		case "NORMALIZE":
+			if p.peek(1) == "(" {
+				return
+			}
+			for p.next(); p.acceptAny("ON", "MEETS", "OR", "OVERLAPS"); {
+			}
 		case "ALL", "UNIQUE", "DISTINCTROW", "HIGH_PRIORITY", "STRAIGHT_JOIN", "SQL_CALC_FOUND_ROWS", "SQL_NO_CACHE", "SQL_CACHE",
 			"SQL_SMALL_RESULT", "SQL_BIG_RESULT", "SQL_BUFFER_RESULT":
 			p.next()
@@ -299,9 +330,12 @@ func (p *Parser) top() bool {
 
 func (p *Parser) selectItems() (items []ast.Item) {
 	ends := func() bool { return p.atEnd() || p.startsClause() || p.atStatementEnd() }
-	for !p.atEnd() && !p.reserved() && !p.atStatementEnd() {
+	for !p.atEnd() && (!p.reserved() || p.word == "AND" || p.word == "OR") && !p.atStatementEnd() {
 		item := p.item()
-		if p.word != "," && !ends() && !p.reserved() && p.word != "END" && !p.startsTableOption() {
+		if p.word == "EXCLUDE" && p.has(dialect.ImplicitUnnest) {
+			return p.exclude(p.items.Append(items, item))
+		}
+		if p.word != "," && !ends() && !p.reserved() && !p.endsQuery() {
 			p.recover(false, func() bool { return p.word == "," || ends() })
 		}
 		if items = p.items.Append(items, item); !p.accept(",") {
@@ -309,6 +343,23 @@ func (p *Parser) selectItems() (items []ast.Item) {
 		}
 	}
 	return items
+}
+
+// exclude reads Redshift's EXCLUDE, which applies to the whole select list.
+func (p *Parser) exclude(items []ast.Item) (kept []ast.Item) {
+	var names []ast.Name
+	for p.next(); names == nil && !p.atEnd() || p.accept(","); {
+		names = append(names, p.namesOrList()...)
+	}
+	for _, item := range items {
+		if item.Expr != nil && item.Expr.Kind == ast.Star {
+			item.Expr.Modifiers = &ast.Modifiers{Except: names}
+		}
+		if !slices.ContainsFunc(names, item.Name().Like) {
+			kept = append(kept, item)
+		}
+	}
+	return kept
 }
 
 // item reads an expression with its alias.
@@ -327,7 +378,7 @@ func (p *Parser) item() (item ast.Item) {
 		} else {
 			item.Alias = p.name()
 		}
-	case p.kind == scan.String, p.startsAlias() && !p.startsTableOption():
+	case p.kind == scan.String, p.startsAlias() && !p.startsTableOption() && !p.at("EXCLUDE", "(") && !p.at("ROW", "FORMAT"):
 		item.Alias = p.name()
 	}
 	if p.word == "(" && p.has(dialect.Abbreviations) && isAttribute(p.peek(1)) {
@@ -359,8 +410,10 @@ func (p *Parser) clauses(s *ast.Select) {
 				p.accept("BY")
 				s.Clauses = p.add(s.Clauses, p.operation(ast.Sort, p.outputKeys()))
 			}
-		case "INTO":
-			p.selectInto(s)
+		case "INTO", "BULK":
+			if p.acceptAll("BULK", "COLLECT"); p.word == "INTO" {
+				p.selectInto(s)
+			}
 		default:
 			p.rareClause(s)
 		}
@@ -376,7 +429,7 @@ func (p *Parser) clauses(s *ast.Select) {
 // endsQuery reports whether what follows belongs to the statement around the query.
 func (p *Parser) endsQuery() bool {
 	switch p.word {
-	case "ON", "USING", "END", "THEN", "WHEN", "ELSE", ",", "FULL", "LEFT", "INNER", "OUTER", "LOOP", "DO", "AS":
+	case "ON", "USING", "END", "THEN", "WHEN", "ELSE", ",", "FULL", "LEFT", "INNER", "OUTER", "LOOP", "DO", "AS", "ROW":
 		return true
 	}
 	return p.atStatementEnd() || p.startsTableOption()
@@ -427,16 +480,20 @@ func (p *Parser) keys(positions bool) (keys []*ast.Expr) {
 		default:
 			keys = p.add(keys, p.expr())
 		}
-		if !p.acceptAny("ASC", "DESC") && p.word == "USING" && p.peekKind(1) == scan.Operator {
+		if !p.acceptAny("ASC", "DESC") && p.word == "USING" && (p.peekKind(1) == scan.Operator || p.peek(1) == "OPERATOR") {
 			p.seek(p.i + 2)
+			p.skipBrackets()
 		}
 		if p.word == "NULLS" {
 			p.seek(p.i + 2)
 		}
 		if p.acceptAll("WITH", "FILL") {
-			for p.acceptAny("FROM", "TO", "STEP", "STALENESS", "INTERPOLATE") && !p.atEnd() {
+			for p.acceptAny("FROM", "TO", "STEP", "STALENESS") {
 				keys = p.add(keys, p.expr())
 			}
+		}
+		if p.accept("INTERPOLATE") {
+			p.skipBrackets()
 		}
 	}
 	return keys

@@ -47,6 +47,9 @@ func (p *Parser) skim(stop func() bool) (suspect bool) {
 			query := p.query()
 			p.salvaged = append(p.salvaged, query)
 			continue
+		case p.word == "CASE" && p.peek(-1) != "END":
+			p.salvage(p.expr())
+			continue
 		case p.kind == scan.Open:
 			level++
 		case p.kind == scan.Close:
@@ -90,14 +93,30 @@ func (p *Parser) finish() {
 }
 
 func (p *Parser) atStatementEnd() bool {
-	return p.kind == scan.End || p.has(dialect.OptionalSemicolons) && p.startsBatchStatement()
+	if p.kind != scan.Word {
+		return p.kind == scan.End
+	}
+	if p.has(dialect.OptionalSemicolons) {
+		return p.startsBatchStatement()
+	}
+	return p.tokens[p.i].StartsLine && p.lacksSemicolon()
+}
+
+// lacksSemicolon recognises what can only be the start of another statement.
+// Files that are run a piece at a time often have nothing between.
+func (p *Parser) lacksSemicolon() bool {
+	switch p.word {
+	case "CREATE", "DROP", "ALTER", "TRUNCATE":
+		next := p.peek(1)
+		return next == "TABLE" || next == "VIEW" || next == "OR" || next == "TEMPORARY" || next == "TEMP" || next == "MATERIALIZED"
+	case "INSERT", "MERGE":
+		return p.peek(1) == "INTO"
+	}
+	return false
 }
 
 // startsBatchStatement recognises the first word of a T-SQL statement.
 func (p *Parser) startsBatchStatement() bool {
-	if p.kind != scan.Word {
-		return false
-	}
 	switch p.word {
 	case "SELECT", "INSERT", "CREATE", "ALTER", "DROP", "TRUNCATE", "DECLARE", "SET", "EXEC", "EXECUTE", "IF", "ELSE", "WHILE", "BEGIN",
 		"END", "PRINT", "RAISERROR", "RETURN", "COMMIT", "ROLLBACK", "USE", "GRANT", "REVOKE", "DENY", "OPEN", "CLOSE", "FETCH",
@@ -105,7 +124,7 @@ func (p *Parser) startsBatchStatement() bool {
 		return true
 	case "UPDATE", "DELETE":
 		before := p.peek(-1)
-		return p.peek(1) != "(" && (before != "ON" || p.peek(1) != "CASCADE" && p.peek(1) != "NO" && p.peek(1) != "SET") && before != "FOR"
+		return p.peek(1) != "(" && p.peekKind(1) != scan.End && (before != "ON" || p.peek(1) != "CASCADE" && p.peek(1) != "NO" && p.peek(1) != "SET") && before != "FOR"
 	case "MERGE":
 		return p.peek(1) != "JOIN" && p.peek(1) != "RANGE"
 	case "WITH":
@@ -113,5 +132,5 @@ func (p *Parser) startsBatchStatement() bool {
 	case "THROW":
 		return p.tokens[p.i].StartsLine
 	}
-	return p.tokens[p.i].StartsLine && p.peek(1) == ":"
+	return p.tokens[p.i].StartsLine && p.startsLabel()
 }

@@ -48,7 +48,7 @@ func (p *Parser) firstName() ast.Name {
 }
 
 func (p *Parser) pivot(r *ast.Reshape) {
-	for ok := true; ok; ok = p.accept(",") {
+	for ok := true; ok; ok = p.accept(",") && p.word != "FOR" {
 		r.Measures = p.items.Append(r.Measures, p.item())
 	}
 	for ok := p.accept("FOR"); ok; ok = isName(p.kind) && p.peek(1) == "IN" {

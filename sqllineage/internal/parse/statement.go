@@ -39,8 +39,13 @@ func (p *Parser) dataStatement() (s *ast.Statement, whole bool) {
 		p.skimStatement()
 		return nil, true
 	}
+	if p.has(dialect.FunctionNamedItems) && (p.acceptAll("SELECT", "SET_CONFIG", "(", "'SEARCH_PATH'", ",") ||
+		p.acceptAll("SELECT", "PG_CATALOG", ".", "SET_CONFIG", "(", "'SEARCH_PATH'", ",")) {
+		return p.searchPath(false), true
+	}
 	switch p.word {
-	case "SELECT", "SEL", "WITH", "(", "FROM", "VALUES", "TABLE", "PIVOT", "UNPIVOT", "PERFORM", "INSERT", "INS", "UPSERT", "UPD", "DEL", "MERGE":
+	case "SELECT", "SEL", "WITH", "(", "FROM", "VALUES", "TABLE", "PIVOT", "UNPIVOT", "PERFORM", "INSERT", "INS", "UPSERT", "UPD", "DEL", "MERGE",
+		"SUMMARIZE":
 		return p.read(), true
 	case "UPDATE", "DELETE":
 		if next != "STATISTICS" {
@@ -53,7 +58,7 @@ func (p *Parser) dataStatement() (s *ast.Statement, whole bool) {
 			return p.create(), true
 		}
 		return p.read(), true
-	case "CREATE", "CT", "CV":
+	case "CREATE", "CT", "CV", "DEFINE":
 		s = p.create()
 		return s, p.word != "CREATE" || s != nil
 	case "ALTER":
@@ -70,6 +75,13 @@ func (p *Parser) dataStatement() (s *ast.Statement, whole bool) {
 		s = p.unload()
 	case "EXPORT":
 		s = p.export()
+	case "APPLY", "AUTO":
+		s = p.applyChanges()
+	case "USING": // Athena's external function, or Teradata's parameters
+		for !p.atEnd() && p.word != "SELECT" && p.word != "WITH" && !p.startsWrite(p.i) {
+			p.skip()
+		}
+		return nil, false
 	case "BULK":
 		s = p.bulkInsert()
 	case "LOAD", "IMPORT":
@@ -94,6 +106,8 @@ func (p *Parser) read() *ast.Statement {
 
 func (p *Parser) sessionStatement() (s *ast.Statement, whole bool) {
 	switch next := p.peek(1); p.word {
+	case "SS":
+		s = p.set()
 	case "USE", "DATABASE":
 		s = p.use()
 	case "SET", "RESET":
@@ -135,7 +149,7 @@ func (p *Parser) sessionStatement() (s *ast.Statement, whole bool) {
 		for p.skipStatement(); p.word == "GRANT" && p.peek(-1) == "WITH"; p.skipStatement() {
 			p.next()
 		}
-	case "RETURN", "RAISE", "ASSERT", "PRINT", "OPEN", "RAISERROR", "THROW", "SIGNAL", "RESIGNAL", "EXIT", "CONTINUE", "SUMMARIZE", "PIPE":
+	case "RETURN", "RAISE", "ASSERT", "PRINT", "OPEN", "RAISERROR", "THROW", "SIGNAL", "RESIGNAL", "EXIT", "CONTINUE", "PIPE":
 		p.next()
 		if p.acceptAll("QUERY", "EXECUTE") || p.peek(1) == "FOR" && (p.peek(2) == "EXECUTE" || !p.startsQuery(p.i+2) && p.peek(2) != "(") {
 			p.report(ast.DynamicSQL, true, "the SQL is built when the statement runs")
@@ -166,7 +180,7 @@ func (p *Parser) otherStatement() *ast.Statement {
 	case after == ":=" || after == "=" && p.blocks > 0:
 		p.skimStatement()
 		return nil
-	case after == "" && p.has(dialect.BareCalls), p.has(dialect.OptionalSemicolons) && p.i == 0 && strings.HasPrefix(p.wordAt(i-1), "SP_"):
+	case after == "" && p.has(dialect.BareCalls), p.has(dialect.OptionalSemicolons) && p.i == 0 && (strings.HasPrefix(p.wordAt(i-1), "SP_") || p.token(i).Kind == scan.Variable):
 		return p.procedureCall()
 	}
 	p.unexpected(true)
@@ -183,7 +197,8 @@ func isInert(word string) bool {
 		"DESCRIBE", "DESC", "HELP", "LIST", "LS", "REMOVE", "RM", "PRAGMA", "ATTACH", "DETACH", "INSTALL", "FORCE", "UNLOCK", "FLUSH", "KILL",
 		"DISCARD", "LISTEN", "UNLISTEN", "NOTIFY", "UNSET", "UNCACHE", "CLEAR", "ADD", "CLOSE", "FETCH", "MOVE", "DEALLOCATE", "DBCC",
 		"WAITFOR", "GOTO", "BREAK", "LEAVE", "ITERATE", "NULL", "RECONFIGURE", "BACKUP", "ENABLE", "DISABLE", "REVERT", "SYSTEM", "PURGE",
-		"AUDIT", "NOAUDIT", "REASSIGN", "SECURITY", "DIAGNOSTIC", "FSCK", "REORG", "GENERATE", "CONVERT", "CANCEL", "QUIT", "DISCONNECT", "RELOAD":
+		"AUDIT", "NOAUDIT", "REASSIGN", "SECURITY", "DIAGNOSTIC", "FSCK", "REORG", "GENERATE", "CONVERT", "CANCEL", "QUIT", "DISCONNECT", "RELOAD",
+		"GO", "MODIFY", "ASSOCIATE", "DISASSOCIATE", "ADMINISTER", "SHUTDOWN", "SEND", "GIVE":
 		return true
 	}
 	return false
@@ -239,6 +254,7 @@ func (p *Parser) set() *ast.Statement {
 	p.next()
 	p.acceptAny("SESSION", "LOCAL")
 	switch {
+	case p.peek(1) == ".":
 	case p.acceptAny("SEARCH_PATH", "SCHEMA", "DATABASE", "@@DATASET_ID"):
 		return p.searchPath(resets)
 	case p.acceptAny("CATALOG", "@@DATASET_PROJECT_ID"):
@@ -255,32 +271,17 @@ func (p *Parser) set() *ast.Statement {
 			p.constants[variable] = value
 		}
 	}
-	p.skimValue()
+	p.skimStatement()
 	return nil
 }
 
 const longestConstant = 1024
 
-// skimValue passes the rest of a statement that may hold CASE ... ELSE ... END.
-func (p *Parser) skimValue() {
-	cases := 0
-	p.skim(func() bool {
-		switch {
-		case p.word == "CASE":
-			cases++
-		case cases > 0 && p.word == "END":
-			cases--
-			return false
-		}
-		return cases == 0 && p.atStatementEnd()
-	})
-}
-
 // searchPath takes the first schema, where tables are created and looked for first.
 func (p *Parser) searchPath(resets bool) *ast.Statement {
 	s := p.newStatement(ast.UseSchema)
 	p.acceptAny("=", "TO")
-	for ok := !resets && p.word != "DEFAULT"; ok && !p.atEnd(); ok = p.accept(",") {
+	for ok := !resets && p.word != "DEFAULT"; ok && !p.atEnd() && p.word != "FALSE" && p.word != "TRUE"; ok = p.accept(",") {
 		pos, quoted := p.pos(), p.kind == scan.String
 		if !quoted && p.word != `"$USER"` {
 			s.Sources = append(s.Sources, p.tableName())

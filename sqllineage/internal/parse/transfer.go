@@ -78,7 +78,7 @@ func (p *Parser) selectColumns(table ast.TableName, columns []ast.Name) *ast.Que
 }
 
 func (p *Parser) tableOrLocation() ast.TableName {
-	if p.kind == scan.String {
+	if p.kind == scan.String || p.kind == scan.QuotedName && strings.Contains(p.word, "://") {
 		return p.location()
 	}
 	return p.tableName()
@@ -259,4 +259,24 @@ func (p *Parser) stageFile() *ast.Statement {
 		return nil
 	}
 	return p.loadFrom(places[1], places[0])
+}
+
+// applyChanges reads Databricks' APPLY CHANGES INTO and AUTO CDC INTO.
+func (p *Parser) applyChanges() *ast.Statement {
+	if p.peek(2) != "INTO" {
+		p.recover(true, p.atStatementEnd)
+		return nil
+	}
+	p.seek(p.i + 3)
+	s := p.transfer(p.tableName(), nil)
+	p.accept("FROM")
+	s.Query, s.Targets[0].ByName = p.selectAll(p.fromPrimary()), true
+	for !p.atEnd() && !p.accept("COLUMNS") {
+		p.skip()
+	}
+	if !p.atEnd() {
+		s.Query.Select.Items = p.selectItems()
+	}
+	p.skipOptions()
+	return s
 }

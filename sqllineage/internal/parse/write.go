@@ -173,6 +173,8 @@ func (p *Parser) insertOption(target *ast.Target) bool {
 	case p.acceptAll("BY", "NAME"):
 		target.ByName = true
 	case p.acceptAll("BY", "POSITION"), p.acceptAll("IF", "NOT", "EXISTS"), p.acceptAll("WITH", "SCHEMA", "EVOLUTION"):
+	case p.acceptAll("PARTITION", "BY"):
+		p.exprList()
 	case p.word == "OVERRIDING":
 		p.seek(p.i + 3)
 	case p.acceptAll("REPLACE", "WHERE"), p.acceptAll("REPLACE", "USING"), p.acceptAll("REPLACE", "ON"):
@@ -243,7 +245,7 @@ func (p *Parser) multiInsert(from []*ast.From) *ast.Statement {
 	for p.accept("INSERT") {
 		target := p.insertTarget(p.accept("OVERWRITE"))
 		target.Query = p.newQuery()
-		if p.word != "SELECT" {
+		if p.word != "SELECT" && p.word != "MAP" && p.word != "REDUCE" {
 			p.unexpected(true)
 			break
 		}

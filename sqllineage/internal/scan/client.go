@@ -10,6 +10,8 @@ import (
 func (s *Scanner) batchSeparator() bool {
 	i := s.pos
 	switch {
+	case s.at(i) == '-' && s.startsCell():
+		i = s.lineEnd()
 	case s.at(i) == 'G' && s.at(i+1) == 'O' && (s.rules.Has(dialect.OptionalSemicolons) || s.rules == dialect.Generic):
 		for i += 2; s.at(i) == ' ' || isDigit(s.at(i)) && s.at(i-1) != 'O'; {
 			i++
@@ -29,6 +31,10 @@ func (s *Scanner) batchSeparator() bool {
 	return true
 }
 
+func (s *Scanner) startsCell() bool {
+	return s.rules.Has(dialect.NotebookCells) && strings.HasPrefix(s.Text[s.pos:], "-- COMMAND ----------")
+}
+
 // clientCommand passes a line for psql, BTEQ, sqlcmd, SnowSQL, SQL*Plus or the
 // mysql and sqlite3 shells. Such a line needs no semicolon.
 func (s *Scanner) clientCommand() bool {
@@ -36,6 +42,9 @@ func (s *Scanner) clientCommand() bool {
 	word := s.Upper[s.pos:s.plainNameEnd(s.pos)]
 	switch {
 	case c == '\\', (c == '.' || c == '!') && isLetter(s.at(s.pos+1)), c == ':' && s.rules.Has(dialect.OptionalSemicolons):
+	case c == '%' && strings.HasPrefix(s.Upper[s.pos:], "%SQL"):
+		s.pos += len("%SQL")
+		return true
 	case word == "DELIMITER":
 		fields := strings.Fields(s.Text[s.pos:s.lineEnd()])
 		if s.delimiter = ""; len(fields) > 1 && fields[1] != ";" {
@@ -54,7 +63,9 @@ func (s *Scanner) clientCommand() bool {
 
 func (s *Scanner) isSQLPlusWord(word string) bool {
 	switch word {
-	case "PROMPT", "PRO", "REM", "REMARK", "SPOOL", "WHENEVER", "DEFINE", "DEF", "UNDEFINE", "COLUMN", "COL", "SET", "SHOW", "CONNECT",
+	case "PROMPT", "REM", "REMARK":
+		return true
+	case "PRO", "ACC", "HOST", "SPOOL", "WHENEVER", "DEFINE", "DEF", "UNDEFINE", "COLUMN", "COL", "SET", "SHOW", "CONNECT",
 		"CONN", "ACCEPT", "PAUSE", "VARIABLE", "VAR", "TTITLE", "BTITLE", "CLEAR", "QUIT", "DESC", "DESCRIBE", "TIMING", "PRINT":
 		rest := strings.TrimLeft(s.Text[s.pos+len(word):], " \t")
 		return !strings.HasPrefix(rest, ":=") && !strings.HasPrefix(rest, "(")
@@ -103,7 +114,7 @@ func (s *Scanner) BlockDepth(tokens []Token, depth int) (after int, opened bool)
 // transaction and not a block.
 func StartsTransaction(next string) bool {
 	switch next {
-	case "", "TRAN", "TRANSACTION", "WORK", "ISOLATION", "READ", "DEFERRED", "IMMEDIATE", "EXCLUSIVE", "DISTRIBUTED", "NAME":
+	case "", "ISOLATED", "LOGGING", "QUERY", "CONVERSATION", "DIALOG", "TRAN", "TRANSACTION", "WORK", "ISOLATION", "READ", "DEFERRED", "IMMEDIATE", "EXCLUSIVE", "DISTRIBUTED", "NAME":
 		return true
 	}
 	return false

@@ -78,7 +78,7 @@ func (s *Scanner) symbol(c, next byte) Kind {
 // longOperators has each operator before its prefixes. A run of operator
 // characters cannot be one token: `a=-1` and `a<b<c>>` need the pieces.
 var longOperators = [...]string{
-	"->>", "#>>", "<=>", "<->", "<#>", "!~*", "!~~", "~~*", "-|-", "->", "#>", "#-", "<=", ">=", "<>", "!=", "^=", "==", "=>",
+	"->>", "#>>", "<=>", "<->", "<#>", "!~*", "!~~", "~~*", "-|-", "|>>", "<<|", "&<|", "|&>", "->", "#>", "#-", "<=", ">=", "<>", "!=", "^=", "==", "=>",
 	"||", "|>", "&&", "@>", "<@", "@@", "@?", "?|", "?&", "!~", "~*", "~~", "^@", "**", "//", "%%", "!<", "!>", "<<",
 	"+=", "-=", "*=", "/=",
 }
@@ -136,7 +136,7 @@ func (s *Scanner) word() Kind {
 		case c == '%' && s.at(i-1) == '_' && s.percentPlaceholder(), s.templatePart():
 			kind = Template
 		case c == '$' && (s.delimiter == "" || s.delimiter[0] != '$') && s.at(i+1) != '$',
-			c == '#' && s.rules.Has(dialect.HashNames):
+			c == '#' && s.rules.Has(dialect.HashNames), c == '@' && s.rules.Has(dialect.OptionalSemicolons):
 			s.pos++
 		default:
 			return kind
@@ -163,6 +163,8 @@ func (s *Scanner) templatePart() bool {
 		return s.skipPast(start+2, "}}")
 	case next == '{' && (c == '$' || c == '#' || c == '&'):
 		return s.skipPast(start+2, "}")
+	case c == '<' && next == '%' && (s.rules.Has(dialect.Stages) || s.at(start+2) == '='):
+		return s.skipPast(start+2, "%>")
 	case c == '{':
 		return s.enclosedName(start+1, '}')
 	case c == '$' && next == '(':
@@ -241,7 +243,7 @@ func (s *Scanner) number() Kind {
 	case afterDot:
 		return s.word()
 	case s.Upper[start:s.pos] == "0" && (suffix[0] == 'X' || suffix[0] == 'B'), strings.Trim(suffix, "_0123456789") == "",
-		suffix == "BD", len(suffix) == 1 && strings.Contains("LSYDF", suffix):
+		suffix == "BD", len(suffix) == 1 && strings.ContainsAny(suffix, "LSYDF"):
 		s.pos += len(suffix)
 	case integer && s.rules.Has(dialect.DigitNames):
 		return s.word()

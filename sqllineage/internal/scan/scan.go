@@ -41,7 +41,8 @@ type Scanner struct {
 
 // Reset starts on a new script.
 func (s *Scanner) Reset(text string, rules *dialect.Rules) {
-	upper := append(s.upper[:0], text...)
+	s.upper = append(s.upper[:0], text...)
+	upper := s.upper
 	for i, c := range upper {
 		upper[i] = upperCase[c]
 	}
@@ -83,6 +84,8 @@ func (s *Scanner) readTokens() int {
 			return start
 		case s.Text[start] == ';':
 			s.pos, s.newLine = start+1, false
+			return start
+		case s.Text[start] == '\\' && len(s.tokens) > 0 && s.rules.Has(dialect.BackslashCommands):
 			return start
 		case s.newLine && s.batchSeparator():
 			s.EndsBatch = true
@@ -153,6 +156,8 @@ func (s *Scanner) wideSpace(i int) int {
 
 func (s *Scanner) skipComment(c, next byte) bool {
 	switch {
+	case c == '-' && s.newLine && s.startsCell():
+		return false
 	case c == '-' && next == '-' && !s.isDoubleNegation(),
 		c == '#' && s.rules.Has(dialect.HashComments),
 		c == '/' && next == '/' && s.rules.Has(dialect.SlashComments) && s.at(s.pos-1) != ':':
