@@ -104,6 +104,7 @@ func (a *agent) idle(ctx context.Context) error {
 	}
 	err = pipeline.Pause(ctx, a.store)
 	if lease.Release(); err == nil {
+		a.log.Info().Msg("the agent is switched off: nothing is read or sent")
 		<-ctx.Done()
 	}
 	return err
