@@ -100,13 +100,13 @@ func (w *writer) dagRunInfo(report *lineage.Report) {
 	w.time("partition_date", run.PartitionDate)
 	w.optional("triggering_user_name", run.TriggeringUser)
 	w.optional("note", run.Note)
-	if run.Inferred {
-		w.flag("inferred", true)
-	}
 	// A worker is told less about the run than the scheduler knows.
 	if report.Try == nil {
 		w.optional("triggered_by", strings.ToLower(run.TriggeredBy))
 		w.dagVersion(report.DAG)
+		if run.Inferred {
+			w.flag("inferred", true)
+		}
 		if report.Event != lineage.Start {
 			w.time("end_date", report.Time)
 			if !run.StartedAt.IsZero() {

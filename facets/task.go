@@ -97,7 +97,7 @@ func attributeNames(report *lineage.Report) []string {
 // notAttributes are written from the task's structure, or never.
 var notAttributes = []string{
 	"downstream_task_ids", "inlets", "inlets_list", "loop", "mapped", "operator_class", "operator_class_path", "outlets",
-	"outlets_list", "owner", "parameters", "task_group", "task_id", "upstream_task_ids",
+	"outlets_list", "owner", "parameters", "params", "task_group", "task_id", "upstream_task_ids",
 }
 
 // attribute writes a value as the provider casts it: a list as its repr, and a
@@ -251,8 +251,14 @@ func (e *Encoder) taskInfo(w *writer, task *renderedTask, report *lineage.Report
 		}
 	}
 	w.end()
-	if runtime := report.Evidence.Runtime; runtime != nil && len(runtime.TaskInfo) > 0 {
-		merged := overlay(w.b[start:], runtime.TaskInfo)
-		w.b = append(w.b[:start], merged...)
+	if runtime := report.Evidence.Runtime; runtime != nil {
+		w.amend(start, runtime.TaskInfo)
+	}
+}
+
+// amend lays members over the object that was written from start on.
+func (w *writer) amend(start int, members json.RawMessage) {
+	if len(members) > 0 {
+		w.b = append(w.b[:start], overlay(w.b[start:], members)...)
 	}
 }

@@ -73,7 +73,9 @@ func (e *Encoder) airflowFacet(w *writer, dag *renderedDAG, task *renderedTask, 
 // instanceInfo writes the try as it stood at the event, whenever its row was read.
 func (e *Encoder) instanceInfo(w *writer, report *lineage.Report) {
 	try := report.Try
-	w.object("taskInstance")
+	w.key("taskInstance")
+	start := len(w.b)
+	w.begin()
 	w.integer("try_number", try.Number)
 	w.integer("max_tries", try.MaxTries)
 	w.text("state", tryState(report))
@@ -85,6 +87,9 @@ func (e *Encoder) instanceInfo(w *writer, report *lineage.Report) {
 	}
 	if try.MapIndex >= 0 {
 		w.integer("map_index", try.MapIndex)
+		if !onAirflow2(report.Run) && !e.before(3, 4) {
+			w.count("expanded_ti_count", report.Task.Instances)
+		}
 		if report.Event != lineage.Start {
 			w.optional("rendered_map_index", try.RenderedMapIndex)
 		}
@@ -105,13 +110,18 @@ func (e *Encoder) instanceInfo(w *writer, report *lineage.Report) {
 		}
 	}
 	w.end()
+	if runtime := report.Evidence.Runtime; runtime != nil {
+		w.amend(start, runtime.InstanceInfo)
+	}
 }
 
 func (w *writer) loopPass(region *lineage.Region) {
 	w.object("loop")
 	w.text("region_id", region.Loop)
 	w.integer("index", region.LoopIndex)
-	if region.ForkedFrom != "" {
+	if region.ForkedFrom == "" {
+		w.integer("trajectory", 1)
+	} else {
 		w.text("forked_from_region_id", region.ForkedFrom)
 		w.integer("resumes_from_index", region.ResumesFrom)
 	}

@@ -9,6 +9,8 @@ type Runtime struct {
 	// TaskInfo is a JSON object of operator attributes that only the worker has,
 	// in the provider's form. They replace those of the airflow facet's task.
 	TaskInfo json.RawMessage `json:"taskInfo,omitempty"`
+	// InstanceInfo does the same for that facet's taskInstance.
+	InstanceInfo json.RawMessage `json:"instanceInfo,omitempty"`
 }
 
 // Failure is the exception that ended a try.

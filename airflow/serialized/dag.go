@@ -29,13 +29,14 @@ func Parse(data []byte) (*lineage.DAG, error) {
 	if format < 1 || len(stored) == 0 {
 		return nil, errors.New(`the serialized DAG lacks "__version" or "dag"`)
 	}
+	params := parseParams(stored.take("params"))
 	dag := &lineage.DAG{
 		ID:          stored.take("dag_id", "_dag_id").text(),
 		Fileloc:     stored.take("fileloc").text(),
 		Description: stored.take("description", "_description").text(),
 		DocMD:       stored.take("doc_md").text(),
 		Tags:        stored.take("tags").sortedTexts(),
-		Authored:    authored(stored.take("params")),
+		Authored:    params.authored(),
 		Tasks:       map[string]*lineage.Task{},
 	}
 	if dag.ID == "" {
@@ -43,7 +44,7 @@ func Parse(data []byte) (*lineage.DAG, error) {
 	}
 	defaults := taskDefaults(format, top["client_defaults"].Get("tasks"))
 	for _, entry := range stored.take("tasks").ForEach {
-		task := parseTask(unwrap(entry), format, defaults)
+		task := parseTask(unwrap(entry), format, defaults, params)
 		if task.ID == "" {
 			return nil, fmt.Errorf("a task of the serialized DAG %s (format %d) has no task_id", dag.ID, format)
 		}
@@ -57,6 +58,7 @@ func Parse(data []byte) (*lineage.DAG, error) {
 	schedule := parseSchedule(stored, format)
 	dag.Attributes = stored.attributes()
 	schedule.addTo(dag.Attributes)
+	params.addTo(dag.Attributes, nil)
 	return dag, nil
 }
 
@@ -79,26 +81,4 @@ func linkTasks(dag *lineage.DAG) {
 	}
 	slices.Sort(dag.Owners)
 	dag.Owners = slices.Clone(slices.Compact(dag.Owners))
-}
-
-// authored picks the two params that the provider's authoring functions set.
-// Params are a list of pairs, or a dict before Airflow 2.9.2.
-func authored(params value) lineage.Authored {
-	var found lineage.Authored
-	for key, param := range params.ForEach {
-		if params.IsArray() {
-			key, param = param.Get("0"), param.Get("1")
-		}
-		switch key.Str {
-		case "_selective_enable_ol":
-			if flag := param.Get("default"); flag.IsBool() {
-				found.Enabled = new(flag.Bool())
-			}
-		case "_openlineage_emission_policy":
-			if policy := param.Get("default"); policy.IsObject() {
-				found.Policy = plain(policy)
-			}
-		}
-	}
-	return found
 }

@@ -90,9 +90,8 @@ func TestEveryFormatGivesTheSameDAG(t *testing.T) {
 			if greet := tasks["each.greet"]; !strings.Contains(string(greet.Fields["op_args"]), runTimeValue) || *greet.Instances != 2 {
 				t.Errorf("a task of a mapped group has op_args %s and %d instances", greet.Fields["op_args"], *greet.Instances)
 			}
-			if all, _ := json.Marshal(dag); strings.Contains(string(all), "param-secret") {
-				t.Error("the values of params are kept")
-			}
+			checkJSON(t, "params", []any{dag.Attributes["params"], tasks["bash"].Attributes["params"]},
+				`[{"api_key":"param-secret", "_selective_enable_ol":true}, {"_selective_enable_ol":false}]`)
 		})
 	}
 }

@@ -39,15 +39,16 @@ var internals = []string{
 	"template_fields_renderers",
 }
 
-func parseTask(encoded gjson.Result, format int, defaults object) *lineage.Task {
+func parseTask(encoded gjson.Result, format int, defaults object, dagParams params) *lineage.Task {
 	stored := members(encoded)
+	own := parseParams(stored.take("params"))
 	task := &lineage.Task{
 		ID:             stored.take("task_id").text(),
 		Class:          stored.take("task_type", "_task_type").text(),
 		Module:         stored.take("_task_module").text(),
 		Mapped:         stored.take("_is_mapped").Bool(),
 		Downstream:     stored.take("downstream_task_ids", "_downstream_task_ids").sortedTexts(),
-		Authored:       authored(stored.take("params")),
+		Authored:       own.authored(),
 		TemplateFields: stored.take("template_fields").texts(),
 	}
 	stored.take(internals...)
@@ -80,10 +81,11 @@ func parseTask(encoded gjson.Result, format int, defaults object) *lineage.Task 
 		}
 	}
 	task.Attributes = stored.attributes()
+	own.addTo(task.Attributes, dagParams)
 	if task.Mapped {
 		// What partial() was given beside the template fields is known nowhere else.
 		for name := range partial {
-			if _, standard := builtinDefaults[name]; !standard && task.Attributes[name] != nil {
+			if _, standard := builtinDefaults[name]; !standard && name != "params" && task.Attributes[name] != nil {
 				task.Fields[strings.Clone(name)] = task.Attributes[name]
 			}
 		}

@@ -1,0 +1,1 @@
+SELECT customer_id, amount FROM {{ source('raw', 'orders') }} WHERE amount > 0
