@@ -2,8 +2,8 @@
 //
 // A secret is recognised by its value, once the Masker has been given it or has
 // met it under a sensitive key, or by its place: under such a key, in a URL, in
-// an assignment, after a flag, in a SQL clause, as a bind parameter. Masking
-// twice gives the same as masking once, and masked SQL keeps its structure.
+// an assignment, after a flag, in a SQL clause, as a bind parameter. Masked SQL
+// keeps its structure.
 package mask
 
 import (

@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"fmt"
+	"math/rand/v2"
 	"regexp"
 	"strings"
 	"sync"
@@ -223,23 +224,42 @@ func TestASecretIsMaskedAsSoonAsItIsAdded(t *testing.T) {
 	group.Wait()
 }
 
+const canary = "Canary-77"
+
+func checkCanary(t *testing.T, m *Masker, text string) {
+	t.Helper()
+	document := maskJSON(m)(text)
+	if !json.Valid([]byte(document)) {
+		t.Fatalf("%q is masked as %s, which is not JSON", text, document)
+	}
+	for _, got := range []string{m.Text(text), m.SQL(text), m.scan(text, pythonCode, nil), document} {
+		if strings.Contains(got, canary) {
+			t.Fatalf("%q is masked as %q", text, got)
+		}
+	}
+}
+
+func TestAKnownSecretSurvivesNoMixOfClauses(t *testing.T) {
+	pieces := append(strings.Fields(`password PASSWORD token identified IDENTIFIED BY with replace values credentials as for set create user
+		.logon s3( mysql curl -u -p --password sqlplus Bearer hooks.slack.com [parameters: aws_session_token PWD -----BEGIN -----END
+		' ' " " '' """ \ \' \n $ $$ $a$ E N = = : => , ; ( ) [ ] { } {{ }} / @ ? & # -- /* */ :// https x orders é`),
+		" ", " ", " ", " ", " ", " ", " ", " ", "\n", " PRIVATE KEY-----", canary)
+	m := New(Options{})
+	m.Add(canary, "orders")
+	random := rand.New(rand.NewPCG(4, 2027))
+	for range 50_000 {
+		var text strings.Builder
+		for range 1 + random.IntN(10) {
+			text.WriteString(pieces[random.IntN(len(pieces))] + []string{"", " "}[random.IntN(2)])
+		}
+		checkCanary(t, m, text.String())
+	}
+}
+
 func FuzzNoKnownSecretSurvives(f *testing.F) {
-	const secret = "Canary-77"
 	f.Add("ALTER ROLE r PASSWORD E'a", "' -- x://u:p@h")
 	f.Add(`{"a": ["--token", "`, `"]}`)
-	f.Add("mysql -p", " identified by $$ .logon -----BEGIN PRIVATE KEY----- curl -u s3(")
 	m := New(Options{})
-	m.Add(secret, "orders")
-	f.Fuzz(func(t *testing.T, before, after string) {
-		text := before + secret + after
-		document := maskJSON(m)(text)
-		if !json.Valid([]byte(document)) {
-			t.Errorf("not JSON: %s", document)
-		}
-		for _, got := range []string{m.Text(text), m.SQL(text), m.scan(text, pythonCode, nil), document} {
-			if strings.Contains(got, secret) {
-				t.Errorf("got %s", got)
-			}
-		}
-	})
+	m.Add(canary, "orders")
+	f.Fuzz(func(t *testing.T, before, after string) { checkCanary(t, m, before+canary+after) })
 }
