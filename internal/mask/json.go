@@ -15,8 +15,9 @@ const maxDepth = 100
 // walker masks the values of one record, and learns the secrets among them.
 type walker struct {
 	*Masker
-	learning lifetime
-	learnt   bool
+	learning   lifetime
+	learnt     bool
+	lastParams json.RawMessage
 }
 
 // place is what the keys above a value say about it.
