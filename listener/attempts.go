@@ -78,7 +78,8 @@ func (c *comparison) inferEnd(attempt *Attempt) (lineage.EventType, time.Time) {
 	at := attempt.Started
 	var anyFailed, leafFailed, unfinished bool
 	for _, try := range c.standing(attempt.Clear) {
-		hasFailed := try.result == lineage.Fail && try.State != removed
+		// The clear itself stops a restarting try, which is then filed as failed.
+		hasFailed := try.result == lineage.Fail && try.State != removed || try.State == restarting
 		anyFailed = anyFailed || hasFailed
 		leafFailed = leafFailed || hasFailed && c.view.leaf(&try.Try)
 		unfinished = unfinished || try.result == ""

@@ -14,6 +14,8 @@ type View struct {
 	Since time.Time
 	// Task finds a try's definition, or nil.
 	Task func(*lineage.Try) *lineage.Task
+	// TimesOut is set for a DAG that has a dagrun_timeout.
+	TimesOut bool
 }
 
 func (v View) trivial(try *lineage.Try) bool {

@@ -45,6 +45,8 @@ func unrun(task, state string, number, decided int) lineage.Try {
 	}
 }
 
+func uncounted(rows lineage.RunRows) lineage.RunRows { rows.Run.ClearsUncounted = true; return rows }
+
 func archived(try lineage.Try) lineage.Try { try.Archived = true; return try }
 
 func retries(count int, try lineage.Try) lineage.Try { try.MaxTries = count; return try }
@@ -52,7 +54,7 @@ func retries(count int, try lineage.Try) lineage.Try { try.MaxTries = count; ret
 func touched(second int, try lineage.Try) lineage.Try { try.UpdatedAt = at(second); return try }
 
 func view(since int) listener.View {
-	return listener.View{Since: at(since), Task: func(try *lineage.Try) *lineage.Task {
+	return listener.View{Since: at(since), TimesOut: true, Task: func(try *lineage.Try) *lineage.Task {
 		return &lineage.Task{ID: try.TaskID, Trivial: try.TaskID == "empty"}
 	}}
 }
@@ -133,6 +135,20 @@ func TestCompare(t *testing.T) {
 		"a task that a time-out stops fails": {
 			started,
 			{run("failed", 0, 1, 2, 9, touched(9, ran("a", "skipped", 1, 3, 0))), "FAIL a1/0@9, FAIL run/0@9"},
+		},
+		"also where the time-out gives it an end": {{
+			run("failed", 0, 1, 2, 9, ran("a", "skipped", 1, 3, 10), ran("b", "skipped", 1, 4, 5)),
+			"START run/0@2, START a1/0@3, START b1/0@4, COMPLETE b1/0@5, FAIL a1/0@10, FAIL run/0@9",
+		}},
+		"a clear that stops a task fails the attempt": {
+			started,
+			{run("running", 1, 5, 2, 0, ran("a", "restarting", 1, 3, 0)), "FAIL run/0@2 inferred, START run/1@5"},
+		},
+		"clears that the source does not count are counted": {
+			{uncounted(finished.rows), finished.want},
+			{uncounted(run("queued", 0, 0, 0, 0, archived(ran("a", "success", 1, 3, 4)), ran("a", "", 1, 3, 4))), ""},
+			{uncounted(run("success", 0, 7, 8, 9, ran("a", "success", 1, 3, 4))), "START run/1@8, COMPLETE run/1@9"},
+			{uncounted(run("running", 1, 11, 12, 0, ran("a", "success", 1, 3, 4))), "START run/2@12"},
 		},
 		"a mark without running gives both events": {{
 			run("queued", 0, 1, 0, 0, unrun("empty", "success", 0, 3)), "START run/0@1, START empty0/0@3, COMPLETE empty0/0@3",

@@ -19,6 +19,7 @@ const (
 	upForRetry     = "up_for_retry"
 	upstreamFailed = "upstream_failed"
 	removed        = "removed"
+	restarting     = "restarting"
 )
 
 // seen is a try, and what its row shows of it.
@@ -62,7 +63,7 @@ func readTries(rows *lineage.RunRows, view View) []*seen {
 		if i > 0 && compareInstances(&tries[i-1].Try, &try.Try) == 0 {
 			try.previous = tries[i-1]
 		}
-		try.read(view)
+		try.read(&rows.Run, view)
 		if try.previous != nil && try.begun {
 			try.previous.Superseded = true
 		}
@@ -83,7 +84,7 @@ func rank(try *seen) int {
 	return 2
 }
 
-func (try *seen) read(view View) {
+func (try *seen) read(run *lineage.DAGRun, view View) {
 	// Before Airflow 3.4 a row shows the dates of the try before until it runs.
 	if previous := try.previous; previous != nil {
 		if try.StartedAt.Equal(previous.StartedAt) {
@@ -101,7 +102,7 @@ func (try *seen) read(view View) {
 	switch try.State {
 	case running, "deferred", "up_for_reschedule", "awaiting_input":
 		try.begun = true
-	case "restarting":
+	case restarting:
 		try.begun = started
 	case success:
 		try.begun, try.result = try.Number == 0 || !try.QueuedAt.IsZero() || !view.trivial(&try.Try), lineage.Complete
@@ -116,8 +117,9 @@ func (try *seen) read(view View) {
 		}
 	case skipped:
 		try.begun, try.result = ran, lineage.Complete
-		if try.EndedAt.IsZero() {
-			// The DAG run timed out, and the scheduler stopped the task.
+		if try.EndedAt.IsZero() || view.TimesOut && run.State == failed && !try.EndedAt.Before(run.EndedAt) {
+			// The DAG run timed out, and the scheduler stopped the task. From
+			// Airflow 3.4 on it gives the task an end, just after the run's.
 			try.result = lineage.Fail
 		}
 	case upstreamFailed, removed:

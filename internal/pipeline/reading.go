@@ -120,7 +120,8 @@ func (r *reading) compare(ledger *state.Ledger, rows *lineage.RunRows) {
 	}
 	r.Masker.Run(&rows.Run)
 	view := listener.View{
-		Since: r.since(&rows.Run),
+		Since:    r.since(&rows.Run),
+		TimesOut: r.definitions[dagRef(&rows.Run, nil)].whole.Attributes["dagrun_timeout"] != nil,
 		Task: func(try *lineage.Try) *lineage.Task {
 			return r.definitions[dagRef(&rows.Run, try)].whole.Tasks[try.TaskID]
 		},
