@@ -1,6 +1,6 @@
 module github.com/ol-agent/ol-agent
 
-go 1.26.0
+go 1.26.5
 
 require (
 	cloud.google.com/go/compute/metadata v0.3.0 // indirect
@@ -11,6 +11,7 @@ require (
 	github.com/cespare/xxhash/v2 v2.3.0 // indirect
 	github.com/chromedp/cdproto v0.162.7 // indirect
 	github.com/chromedp/chromedp v0.25.0 // indirect
+	github.com/d2lang/dagro v0.4.1 // indirect
 	github.com/dlclark/regexp2 v1.12.0 // indirect
 	github.com/dustin/go-humanize v1.1.0 // indirect
 	github.com/fernet/fernet-go v0.0.0-20240119011108-303da6aec611 // indirect
