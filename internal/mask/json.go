@@ -53,7 +53,9 @@ func (w *walker) placeOf(key string, parent place) place {
 }
 
 func (w *walker) learn(secret string) {
-	if !strings.Contains(secret, "{{") && !isReference(secret) && w.secrets.add(secret, w.learning) {
+	// A template, or ${NAME}, is not the secret itself.
+	unrendered := strings.Contains(secret, "{{") && strings.Contains(secret, "}}") || strings.HasPrefix(secret, "${")
+	if !unrendered && w.secrets.add(secret, w.learning) {
 		w.learnt = true
 	}
 }

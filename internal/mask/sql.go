@@ -117,7 +117,7 @@ func (s *scanner) call(name string, open int) {
 			if len(positions) > 1 && position == positions[0] && isDataFormat(s.text[start:end]) {
 				return
 			}
-			if depth == 0 && positions[0] <= position && position <= positions[len(positions)-1] && !isReference(s.text[start:end]) {
+			if depth == 0 && positions[0] <= position && position <= positions[len(positions)-1] && !isTemplate(s.text[start:end]) {
 				s.hide(start, end)
 			}
 		}

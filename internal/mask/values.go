@@ -35,16 +35,23 @@ func (s *scanner) hideLiteral(open int) int {
 		end = s.index(start, quote)
 		next = min(end+len(quote), len(s.text))
 	}
-	if !isReference(s.text[start:end]) {
+	// Neither SQL nor a shell's single quotes expand $NAME.
+	value, expands := s.text[start:end], s.language != sqlCode && s.text[open] != '\''
+	if !isTemplate(value) && (!expands || !isReference(value)) {
 		s.hide(start, end)
 	}
 	return next
 }
 
+// isTemplate reports whether a value is one Jinja expression.
+func isTemplate(value string) bool {
+	return strings.HasPrefix(value, "{{") && strings.Index(value, "}}") == len(value)-2
+}
+
 // isReference reports whether a value only says where the secret comes from.
 func isReference(value string) bool {
 	if strings.HasPrefix(value, "{{") {
-		return strings.Index(value, "}}") == len(value)-2
+		return isTemplate(value)
 	}
 	if field, ok := strings.CutPrefix(value, "{"); ok {
 		// A field of a Python format string.
