@@ -24,9 +24,6 @@ type DAG struct {
 	Owners      []string `json:"owners,omitempty"`
 	Tags        []string `json:"tags,omitempty"`
 	Authored    Authored `json:"authored,omitzero"`
-	// Params is the serialized params as plain JSON. They are read only for the
-	// secrets that templates may render: masking learns those, and clears it.
-	Params json.RawMessage `json:"-"`
 	// Attributes holds the other serialized attributes as plain JSON.
 	Attributes map[string]json.RawMessage `json:"attributes,omitempty"`
 
@@ -102,8 +99,6 @@ type Task struct {
 	Outlets    []Iolet  `json:"outlets,omitempty"`
 	Authored   Authored `json:"authored,omitzero"`
 
-	// Params is as the DAG's.
-	Params json.RawMessage `json:"-"`
 	// TemplateFields names the operator's template fields.
 	TemplateFields []string `json:"templateFields,omitempty"`
 	// Fields holds their unrendered values as plain JSON. For a mapped task it

@@ -15,9 +15,8 @@ const maxDepth = 100
 // walker masks the values of one record, and learns the secrets among them.
 type walker struct {
 	*Masker
-	learning   lifetime
-	learnt     bool
-	lastParams json.RawMessage
+	learning lifetime
+	learnt   bool
 }
 
 // place is what the keys above a value say about it.

@@ -1,7 +1,6 @@
 package mask
 
 import (
-	"bytes"
 	"encoding/json"
 	"reflect"
 
@@ -17,10 +16,8 @@ func (m *Masker) DAG(dag *lineage.DAG) {
 		for i := range dag.Tags {
 			w.set(&dag.Tags[i], nameKey)
 		}
-		w.params(&dag.Params)
 		w.arguments(dag.Attributes)
 		for _, task := range dag.Tasks {
-			w.params(&task.Params)
 			w.arguments(task.Fields)
 			w.arguments(task.Attributes)
 			for _, arguments := range task.Expanded {
@@ -82,15 +79,6 @@ func (w *walker) arguments(arguments map[string]json.RawMessage) {
 			arguments[name] = value
 		}
 	}
-}
-
-// params learns from params and drops them. Each task repeats those of its DAG.
-func (w *walker) params(params *json.RawMessage) {
-	if !bytes.Equal(*params, w.lastParams) {
-		w.lastParams = *params
-		w.json(params, place{})
-	}
-	*params = nil
 }
 
 func (w *walker) iolets(iolets []lineage.Iolet) {

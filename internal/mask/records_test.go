@@ -16,7 +16,7 @@ func TestNoCanaryOfADAGItsRunOrItsEvidenceIsLeft(t *testing.T) {
 	m.Add("canary-connection")
 	dag := &lineage.DAG{
 		ID: "refresh_token", DocMD: "see postgres://u:canary-doc@h/d",
-		Params: []byte(`[["api_key", {"default": "canary-param", "schema": {"type": "string"}}]]`),
+		Attributes: arguments{"params": []byte(`{"api_key": {"default": "canary-param", "schema": {"type": "string"}}}`)},
 		Tasks: map[string]*lineage.Task{"get_token": {
 			ID:       "get_token",
 			Fields:   arguments{"bash_command": []byte(`"run canary-param canary-connection"`), "password": []byte(`"canary-field"`)},
