@@ -1,5 +1,6 @@
 """Run the careless DAG in a new Airflow on SQLite, and answer with its AIRFLOW_HOME."""
 
+import contextlib
 import json
 import os
 import shutil
@@ -30,9 +31,7 @@ airflow("db", "migrate")
 connection("shop", conn_type="sqlite", host=str(home / "shop.db"))
 connection("vendor", conn_type="http", password="canary-connection1", extra={"api_key": "canary-extra1"})
 airflow("variables", "set", "vendor_token", "canary-variable1")
-try:
+# Some of its tasks are meant to fail.
+with contextlib.suppress(SystemExit):
     airflow("dags", "test", "careless", "--conf", json.dumps({"auth": {"password": "canary-conf1"}}))
-except SystemExit:
-    # Some of its tasks are meant to fail.
-    pass
 Path(sys.argv[1]).write_text(json.dumps(str(home)))
