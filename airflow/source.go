@@ -67,6 +67,8 @@ type Info struct {
 	LastKey int64
 	// Cursor makes Changes begin at this moment.
 	Cursor string
+	// Exhaustive is set if Changes misses nothing, so that no sweep is needed.
+	Exhaustive bool
 }
 
 // RunRef points at a DAG run.

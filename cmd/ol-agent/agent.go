@@ -131,7 +131,7 @@ func (a *agent) assemble(ctx context.Context) error {
 func (a *agent) pipelineOptions() (options pipeline.Options, err error) {
 	options = pipeline.Options{
 		Masker: a.masker, Log: a.log,
-		PollInterval: a.cfg.Duration("ol_agent", "poll_interval"),
+		PollInterval: pollInterval(a.cfg),
 		Retention:    a.cfg.Duration("ol_agent", "retention"),
 		OutboxLimit:  int64(a.cfg.Int("ol_agent", "outbox_max_mb")) << 20,
 	}

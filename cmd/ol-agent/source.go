@@ -13,6 +13,13 @@ func init() {
 
 // newSource does not connect yet. The rows are nil for a source that has none.
 func newSource(cfg *config.Config, masker *mask.Masker) (airflow.Source, connections.Rows, error) {
+	if usesAPI(cfg) {
+		source, err := newAPISource(cfg, masker)
+		if err != nil {
+			return nil, nil, usageError{err}
+		}
+		return source, source, nil
+	}
 	url := cfg.String("database", "sql_alchemy_conn")
 	masker.Add(airflow.Password(url))
 	database, err := airflow.Open(url, cfg.String("database", "sql_alchemy_schema"))

@@ -117,6 +117,11 @@ type DAGRun struct {
 	airflow *AirflowServer
 }
 
+// Run points at a run that exists.
+func (a *AirflowServer) Run(dagID, runID string) DAGRun {
+	return DAGRun{DAGID: dagID, RunID: runID, airflow: a}
+}
+
 // Trigger starts a run, once its DAG is parsed. A zero logicalDate gives a run
 // that has none, or on Airflow 2 the present time. conf may be nil.
 func (a *AirflowServer) Trigger(t testing.TB, dagID, runID string, logicalDate time.Time, conf map[string]any) DAGRun {
@@ -132,7 +137,7 @@ func (a *AirflowServer) Trigger(t testing.TB, dagID, runID string, logicalDate t
 		body["conf"] = conf
 	}
 	a.Call(t, "POST", "/dags/"+dagID+"/dagRuns", body, nil)
-	return DAGRun{DAGID: dagID, RunID: runID, airflow: a}
+	return a.Run(dagID, runID)
 }
 
 // AwaitRuns waits until a DAG has at least count runs, whoever started them.
@@ -152,7 +157,7 @@ func (a *AirflowServer) AwaitRuns(t testing.TB, dagID string, count int) []DAGRu
 			return fmt.Errorf("%s has %d runs, not %d", dagID, len(answer.Runs), count)
 		}
 		for _, run := range answer.Runs {
-			runs = append(runs, DAGRun{DAGID: dagID, RunID: run.ID, airflow: a})
+			runs = append(runs, a.Run(dagID, run.ID))
 		}
 		return nil
 	})

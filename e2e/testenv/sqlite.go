@@ -15,10 +15,7 @@ func SQLite(t testing.TB) string {
 	t.Helper()
 	dir, err := scratchDir("sqlite")
 	must(t, err)
-	url := "sqlite:///" + filepath.Join(dir, "airflow.db") + "?timeout=120"
-	_, err = OpenSQLite(t, url).Exec("PRAGMA journal_mode = WAL")
-	must(t, err)
-	return url
+	return "sqlite:///" + filepath.Join(dir, "airflow.db") + "?timeout=120"
 }
 
 // OpenSQLite opens the database of a SQLAlchemy URL until the test ends.

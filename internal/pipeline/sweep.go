@@ -32,6 +32,10 @@ func (w *watcher) sweepStep(ctx context.Context) error {
 	if time.Now().Before(s.due) {
 		return nil
 	}
+	if w.exhaustive {
+		s.due = w.Sweep.Next(time.Now())
+		return w.tidy(ctx)
+	}
 	position := &s.recent
 	if s.step >= sweepStretch {
 		if position = &s.old; s.old == "" {

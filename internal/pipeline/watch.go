@@ -35,10 +35,11 @@ type watcher struct {
 	lease    *state.Lease
 	finisher *finisher
 
-	identity  string
-	watermark watermark
-	cursor    string
-	stored    struct {
+	identity   string
+	exhaustive bool
+	watermark  watermark
+	cursor     string
+	stored     struct {
 		cursor string
 		at     time.Time
 	}

@@ -66,7 +66,7 @@ func (w *watcher) resume(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	w.identity, w.cursor, w.sweep.old = info.Identity, marks[markCursor], marks[markSweep]
+	w.identity, w.exhaustive, w.cursor, w.sweep.old = info.Identity, info.Exhaustive, marks[markCursor], marks[markSweep]
 	if w.cursor != "" && marks[markPaused] == "" {
 		if err := json.Unmarshal([]byte(marks[markWatermark]), &w.watermark); err != nil {
 			return fmt.Errorf("%w: its watermark is damaged; move it away and start again", state.ErrRefused)

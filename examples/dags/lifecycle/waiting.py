@@ -3,14 +3,16 @@
 from datetime import timedelta
 from typing import Any
 
-from airflow.providers.common.compat.sdk import DAG, BaseOperator
+from airflow.providers.common.compat.sdk import DAG, BaseOperator, Variable
 from airflow.providers.standard.sensors.python import PythonSensor
 from airflow.providers.standard.sensors.time_delta import WaitSensor
 from airflow.providers.standard.triggers.temporal import TimeDeltaTrigger
 
 
-def third_poke(task_reschedule_count: int = 0) -> bool:
-    return task_reschedule_count >= 2
+def third_poke() -> bool:
+    pokes = int(Variable.get("pokes", 0)) + 1
+    Variable.set("pokes", str(pokes))
+    return pokes % 3 == 0
 
 
 class DeferOnce(BaseOperator):
@@ -21,7 +23,13 @@ class DeferOnce(BaseOperator):
         self.log.info("resumed by %s", event)
 
 
+class Wait(WaitSensor):
+    # Airflow 3 ends this sensor from its trigger. Airflow 2 resumes it here.
+    def execute_complete(self, context: Any, event: object = None) -> None:
+        pass
+
+
 with DAG("waiting", schedule=None, tags=["lifecycle"]):
     PythonSensor(task_id="rescheduled", python_callable=third_poke, mode="reschedule", poke_interval=2)
     DeferOnce(task_id="deferred")
-    WaitSensor(task_id="ended_by_trigger", time_to_wait=timedelta(seconds=2), deferrable=True)
+    Wait(task_id="ended_by_trigger", time_to_wait=timedelta(seconds=2), deferrable=True)
