@@ -67,7 +67,7 @@ func s3Object(bucketField, keyField string) side {
 }
 
 var s3Keys = side{"`keys` in `bucket`; only S3 knows the keys under a `prefix`", func(t *try) (found []lineage.Dataset) {
-	bucket := t.name("bucket")
+	bucket := t.bucket("bucket")
 	for _, key := range t.texts("keys") {
 		found = append(found, lineage.Dataset{DatasetID: naming.Object("s3", bucket, key)})
 	}
@@ -103,7 +103,7 @@ func (t *try) dataAPI(conn lineage.Connection, argument func(string) string) *na
 	if cluster == "" {
 		t.fail(lineage.NotStored, "cluster_identifier", "the task names neither a cluster nor a workgroup")
 	}
-	return t.database(overlay(conn, map[string]string{"iam": "true", "cluster_identifier": cluster, "database": argument("database")}))
+	return t.database(naming.WithExtra(conn, map[string]string{"iam": "true", "cluster_identifier": cluster, "database": argument("database")}))
 }
 
 var redshiftData = session{"`cluster_identifier` or `workgroup_name`", func(t *try) *naming.Database {
@@ -149,7 +149,7 @@ var unloaded = side{"`s3_key` in `s3_bucket`, assuming `table_as_file_name`", fu
 	if table := t.text("table"); table != "" && !strings.HasSuffix(key, "/"+table+"_") && t.flag("table_as_file_name", true) {
 		key += "/" + table + "_"
 	}
-	return datasets(naming.Object("s3", t.name("s3_bucket"), key))
+	return datasets(naming.Object("s3", t.bucket("s3_bucket"), key))
 }}
 
 // configured is the S3 URLs at a path of a SageMaker job's configuration.

@@ -72,6 +72,21 @@ func IsBuiltIn(class string) bool {
 	return found
 }
 
+// Descriptions says, for each class with a built-in extractor, what is reported.
+func Descriptions() map[string]string {
+	descriptions := map[string]string{}
+	for class, steps := range operators {
+		var docs []string
+		for _, step := range steps {
+			if step.doc != "" {
+				docs = append(docs, step.doc)
+			}
+		}
+		descriptions[class] = strings.Join(docs, "; ")
+	}
+	return descriptions
+}
+
 // Parses reports whether extracting a task may take more than copying its fields.
 func Parses(task *Task) bool {
 	_, hasSQL := task.Fields["sql"]

@@ -29,7 +29,7 @@ func init() {
 // object is the first of the keys that is set, in a bucket.
 func object(scheme, bucketField string, keyFields ...string) side {
 	return side{code(keyFields...) + " in " + code(bucketField), func(t *try) []lineage.Dataset {
-		return datasets(naming.Object(scheme, t.name(bucketField), t.text(t.firstSet(keyFields...))))
+		return datasets(naming.Object(scheme, t.bucket(bucketField), t.text(t.firstSet(keyFields...))))
 	}}
 }
 
@@ -56,10 +56,14 @@ func localFiles(field string) side {
 	}}
 }
 
-// storagePath is an ObjectStoragePath, whose user part is a connection id.
+// storagePath is a URL or an ObjectStoragePath, whose user part is a connection id.
 func storagePath(field string) side {
 	return side{code(field), func(t *try) []lineage.Dataset {
-		scheme, host, file := naming.SplitURL(t.name(field))
+		value := t.value(field)
+		if value.IsObject() {
+			value = value.Get("path")
+		}
+		scheme, host, file := naming.SplitURL(t.needed(field, value))
 		key := strings.TrimPrefix(path.Clean("/"+file), "/")
 		if host == "" {
 			return datasets(lineage.DatasetID{Namespace: cmp.Or(scheme, "file"), Name: cmp.Or(key, "/")})

@@ -42,11 +42,11 @@ func init() {
 
 func (t *try) googleConnection(connType string) lineage.Connection {
 	conn := t.cloudConnection("gcp_conn_id", "google_cloud_default", connType)
-	return overlay(conn, map[string]string{"project": t.optionalText("project_id")})
+	return naming.WithExtra(conn, map[string]string{"project": t.optionalText("project_id")})
 }
 
 var spanner = session{"`database_id` of `instance_id`", func(t *try) *naming.Database {
-	return t.database(overlay(t.googleConnection("spanner"), map[string]string{
+	return t.database(naming.WithExtra(t.googleConnection("spanner"), map[string]string{
 		"project_id": t.optionalText("project_id"), "instance_id": t.name("instance_id"), "database_id": t.name("database_id"),
 	}))
 }}
@@ -74,14 +74,14 @@ func folders(bucket string, patterns ...string) []lineage.Dataset {
 // gcsFolders is the objects or patterns in the first of the fields that is set.
 func gcsFolders(bucketField string, patternFields ...string) side {
 	return side{code(patternFields...) + " in " + code(bucketField), func(t *try) []lineage.Dataset {
-		return folders(t.name(bucketField), t.texts(t.firstSet(patternFields...))...)
+		return folders(t.bucket(bucketField), t.texts(t.firstSet(patternFields...))...)
 	}}
 }
 
 // gcsURLs returns the datasets of those URLs that are in Cloud Storage.
 func (t *try) gcsURLs(field string, urls []string) (found []lineage.Dataset) {
 	for _, url := range slices.Sorted(slices.Values(urls)) {
-		if scheme, bucket, pattern := naming.SplitURL(url); scheme == "gs" {
+		if scheme, bucket, pattern := naming.SplitURL(url); scheme == "gs" && bucket != "" {
 			found = append(found, folders(bucket, strings.TrimLeft(pattern, "/"))...)
 		} else {
 			t.fail(lineage.NotStored, field, "the field %s names something outside Cloud Storage", field)
@@ -93,7 +93,7 @@ func (t *try) gcsURLs(field string, urls []string) (found []lineage.Dataset) {
 var gcsSources = gcsFolders("source_bucket", "source_object", "source_objects")
 
 var gcsCopies = side{"`destination_object` in `destination_bucket`", func(t *try) []lineage.Dataset {
-	bucket := t.name(t.firstSet("destination_bucket", "source_bucket"))
+	bucket := t.bucket(t.firstSet("destination_bucket", "source_bucket"))
 	if targets := t.texts("destination_object"); len(targets) > 0 {
 		return folders(bucket, targets...)
 	}
@@ -101,7 +101,7 @@ var gcsCopies = side{"`destination_object` in `destination_bucket`", func(t *try
 }}
 
 var gcsDeleted = side{"`objects` or `prefix` in `bucket_name`", func(t *try) (found []lineage.Dataset) {
-	bucket := t.name("bucket_name")
+	bucket := t.bucket("bucket_name")
 	for _, key := range t.texts("objects") {
 		found = append(found, lineage.Dataset{DatasetID: naming.Object("gs", bucket, key)})
 	}
@@ -115,7 +115,7 @@ var gcsTransformed = side{"`destination_object` in `destination_bucket`", func(t
 
 func timeSpan(bucketField, prefixField string) side {
 	return side{code(prefixField) + " in " + code(bucketField) + ", unless its folder holds a date pattern", func(t *try) []lineage.Dataset {
-		found := folders(t.name(bucketField), t.text(prefixField))
+		found := folders(t.bucket(bucketField), t.text(prefixField))
 		if strings.Contains(found[0].Name, "%") {
 			t.fail(lineage.NotRendered, prefixField, "the operator fills in the date pattern of %s only while it runs", prefixField)
 		}
@@ -126,7 +126,7 @@ func timeSpan(bucketField, prefixField string) side {
 var gcsExport = side{"`filename` in `bucket`", func(t *try) []lineage.Dataset {
 	// The braces stand for the number of each file.
 	prefix, _, _ := strings.Cut(t.name("filename"), "{}")
-	return folders(t.name("bucket"), prefix)
+	return folders(t.bucket("bucket"), prefix)
 }}
 
 // rootedFolder is naming.Folder for a file system, where the root matters.
@@ -149,7 +149,7 @@ var uploadSources = side{"the local `src`", func(t *try) []lineage.Dataset {
 }}
 
 var uploadTarget = side{"`dst` in `bucket`", func(t *try) []lineage.Dataset {
-	bucket, target := t.name("bucket"), t.text("dst")
+	bucket, target := t.bucket("bucket"), t.text("dst")
 	if strings.HasSuffix(target, "/") {
 		return folders(bucket, target)
 	}
@@ -171,7 +171,7 @@ var sftpSource = side{"`source_path` on `sftp_conn_id`", func(t *try) []lineage.
 }}
 
 var sftpCopy = side{"`destination_path` in `destination_bucket`", func(t *try) []lineage.Dataset {
-	bucket := strings.Trim(strings.TrimPrefix(t.name("destination_bucket"), "gs://"), "/")
+	bucket := t.bucket("destination_bucket")
 	source, target := t.name("source_path"), t.text("destination_path")
 	if target == "" && !strings.Contains(source, "*") {
 		return datasets(naming.Object("gs", bucket, path.Base(source)))
@@ -180,7 +180,7 @@ var sftpCopy = side{"`destination_path` in `destination_bucket`", func(t *try) [
 }}
 
 var s3Prefix = side{"`prefix` in `bucket`", func(t *try) []lineage.Dataset {
-	return datasets(naming.Object("s3", t.name("bucket"), strings.Trim(t.text("prefix"), "/")))
+	return datasets(naming.Object("s3", t.bucket("bucket"), strings.Trim(t.text("prefix"), "/")))
 }}
 
 var s3Copy = side{"`prefix` under `dest_gcs`, assuming no `apply_gcs_prefix`", func(t *try) []lineage.Dataset {
@@ -194,6 +194,6 @@ var s3Copy = side{"`prefix` under `dest_gcs`, assuming no `apply_gcs_prefix`", f
 // transferFolder ends in a slash, as Google's provider has it here alone.
 func transferFolder(scheme, bucketField, pathField string) side {
 	return side{code(pathField) + " in " + code(bucketField), func(t *try) []lineage.Dataset {
-		return datasets(naming.Object(scheme, t.name(bucketField), strings.TrimSuffix(t.text(pathField), "/")+"/"))
+		return datasets(naming.Object(scheme, t.bucket(bucketField), strings.TrimSuffix(t.text(pathField), "/")+"/"))
 	}}
 }

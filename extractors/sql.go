@@ -3,7 +3,6 @@ package extractors
 import (
 	"cmp"
 	"errors"
-	"maps"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -73,12 +72,12 @@ func on(connFields ...string) session {
 		conn := t.connection(connFields...)
 		if params := t.optional("hook_params"); params.IsObject() && len(params.Raw) > len("{}") {
 			values, _ := params.Value().(map[string]any)
-			conn = overlay(conn, naming.Coordinates(conn.Type, "", values))
+			conn = naming.WithExtra(conn, naming.Coordinates(conn.Type, "", values))
 		}
 		database := t.optionalText("database")
 		if database != "" && strings.HasPrefix(conn.Type, "duckdb") {
 			// DuckDB's database is a file, and so decides the namespace.
-			return t.database(overlay(conn, map[string]string{"database": database}))
+			return t.database(naming.WithExtra(conn, map[string]string{"database": database}))
 		}
 		db := t.database(conn)
 		if db != nil {
@@ -101,17 +100,6 @@ func (s session) within(databaseField, schemaField string) session {
 	}}
 }
 
-// overlay returns a connection with some of its extras replaced.
-func overlay(conn lineage.Connection, extra map[string]string) lineage.Connection {
-	merged := make(map[string]string, len(conn.Extra)+len(extra))
-	maps.Copy(merged, conn.Extra)
-	for key, value := range extra {
-		merged[key] = cmp.Or(value, merged[key])
-	}
-	conn.Extra = merged
-	return conn
-}
-
 func (t *try) database(conn lineage.Connection) *naming.Database {
 	if t.failed {
 		return nil
@@ -119,7 +107,8 @@ func (t *try) database(conn lineage.Connection) *naming.Database {
 	db, err := naming.DatabaseOf(conn)
 	if errors.Is(err, naming.ErrNoRegion) {
 		aws, _ := t.env.Connection(cmp.Or(conn.Extra["aws_conn_id"], "aws_default"))
-		db, err = naming.DatabaseOf(overlay(conn, map[string]string{"region_name": aws.Extra["region_name"]}))
+		conn = naming.WithExtra(conn, map[string]string{"region_name": aws.Extra["region_name"]})
+		db, err = naming.DatabaseOf(conn)
 	}
 	switch {
 	case errors.Is(err, naming.ErrNotDatabase):
@@ -129,9 +118,25 @@ func (t *try) database(conn lineage.Connection) *naming.Database {
 	case err != nil:
 		t.fail(lineage.UnknownConnection, conn.ID, "%v", err)
 	default:
-		db.Catalog = t.env.Catalog(conn.ID)
+		db.Catalog = t.catalog(conn, db)
 	}
 	return db
+}
+
+// catalog returns the connection's catalog, unless the operator's arguments
+// have led somewhere that it does not describe.
+func (t *try) catalog(used lineage.Connection, db *naming.Database) naming.Catalog {
+	catalog := t.env.Catalog(used.ID)
+	if catalog == nil {
+		return nil
+	}
+	defined, _ := t.env.Connection(used.ID)
+	own, err := naming.DatabaseOf(naming.WithExtra(defined, map[string]string{"region_name": used.Extra["region_name"]}))
+	path := used.Extra["search_path"]
+	if err != nil || own.Namespace != db.Namespace || path != defined.Extra["search_path"] && strings.Contains(path, ",") {
+		return nil
+	}
+	return catalog
 }
 
 // joinSQL makes one script of values that hold SQL or lists of it.

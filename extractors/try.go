@@ -119,6 +119,18 @@ func (t *try) text(name string) string { return t.part(name, t.value(name)) }
 
 func (t *try) name(name string) string { return t.needed(name, t.value(name)) }
 
+// bucket reads a bucket's name, which some hooks also take as a URL.
+func (t *try) bucket(name string) string {
+	bucket := t.name(name)
+	if _, rest, isURL := strings.Cut(bucket, "://"); isURL {
+		bucket = rest
+	}
+	if bucket = strings.Trim(bucket, "/"); bucket == "" {
+		t.fail(lineage.NotStored, name, "the field %s names no bucket", name)
+	}
+	return bucket
+}
+
 func (t *try) optionalText(name string) string { return t.part(name, t.optional(name)) }
 
 // texts reads a field that holds one name or a list of them.
@@ -146,7 +158,15 @@ func (t *try) firstSet(names ...string) string {
 
 // connection returns the connection in the first of the fields that names one.
 func (t *try) connection(fields ...string) lineage.Connection {
-	id := t.name(t.firstSet(fields...))
+	field := t.firstSet(fields...)
+	id := t.text(field)
+	// The definition of a mapped task leaves out the arguments that are at their default.
+	if system := strings.TrimSuffix(field, "_conn_id"); id == "" && (naming.IsDatabase(system) || system == "ftp" || system == "wasb") {
+		id = system + "_default"
+	}
+	if id == "" {
+		t.fail(lineage.NotStored, field, "the field %s is empty", field)
+	}
 	if t.failed {
 		return lineage.Connection{}
 	}

@@ -1,11 +1,15 @@
 package naming
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/ol-agent/ol-agent/lineage"
 )
 
 // locatingKeys are the keys of a connection's extra, and of hook_params, that
@@ -58,6 +62,18 @@ func Coordinates(connType, login string, extra map[string]any) map[string]string
 		return nil
 	}
 	return found
+}
+
+// WithExtra returns a connection with some of its extras replaced. An empty
+// value replaces nothing.
+func WithExtra(conn lineage.Connection, extra map[string]string) lineage.Connection {
+	merged := make(map[string]string, len(conn.Extra)+len(extra))
+	maps.Copy(merged, conn.Extra)
+	for key, value := range extra {
+		merged[key] = cmp.Or(value, merged[key])
+	}
+	conn.Extra = merged
+	return conn
 }
 
 // scalar returns a JSON scalar as text, and "" for false, null and the rest.

@@ -147,9 +147,14 @@ func locatePostgres(d *Database, conn lineage.Connection) error {
 	err := locateServer(d, conn)
 	d.database = cmp.Or(conn.Extra["database"], conn.Schema)
 	if schemas := conn.Extra["search_path"]; schemas != "" {
-		first, _, several := strings.Cut(strings.TrimPrefix(schemas, `"$user",`), ",")
-		d.UseSchema(strings.Trim(first, "'"))
-		d.schemaAssumed = several
+		// Without the catalog, a schema of the user's own is taken not to exist.
+		for schema := range strings.SplitSeq(schemas, ",") {
+			if !strings.Contains(schema, "$user") {
+				d.UseSchema(strings.TrimSpace(schema))
+				d.schemaAssumed = schema != schemas
+				break
+			}
+		}
 	}
 	return err
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -180,6 +181,7 @@ func Asset(assetURI string) (lineage.DatasetID, error) {
 		return Object("file", u.hostAndPort(21), u.key()), nil
 	case scheme == "sftp":
 		return Object("file", u.hostAndPort(22), u.key()), nil
+	case slices.Contains(parts, ""):
 	case scheme == "bigquery" && len(parts) == 2:
 		return lineage.DatasetID{Namespace: "bigquery", Name: u.authority + "." + strings.Join(parts, ".")}, nil
 	case isTable && len(parts) == table.parts:

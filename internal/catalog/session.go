@@ -60,7 +60,8 @@ func (s *session) open(ctx context.Context, options Options, connID string) (err
 		return nil
 	}
 	s.close()
-	db, err := naming.DatabaseOf(current.task.Connection)
+	// A region is part of names but not of a login, so any will do.
+	db, err := naming.DatabaseOf(naming.WithExtra(current.task.Connection, map[string]string{"region_name": "any"}))
 	if err != nil {
 		return err
 	}

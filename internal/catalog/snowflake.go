@@ -3,6 +3,7 @@ package catalog
 import (
 	"cmp"
 	"context"
+	"crypto"
 	"crypto/rsa"
 	"crypto/sha256"
 	"crypto/x509"
@@ -19,7 +20,6 @@ import (
 	"time"
 
 	"github.com/youmark/pkcs8"
-	"golang.org/x/oauth2/jws"
 
 	"github.com/ol-agent/ol-agent/naming"
 )
@@ -72,28 +72,37 @@ func snowflakeKey(login Login) (key *rsa.PrivateKey, err error) {
 	return pkcs8.ParsePKCS8PrivateKeyRSA(block.Bytes, []byte(login.Password))
 }
 
-func (s *snowflake) authorize() error {
+func (s *snowflake) authorize() (err error) {
 	kind, token := "PROGRAMMATIC_ACCESS_TOKEN", s.login.Password
 	if s.key != nil {
-		public, err := x509.MarshalPKIXPublicKey(&s.key.PublicKey)
-		if err != nil {
-			return err
-		}
-		fingerprint := sha256.Sum256(public)
-		account, _, _ := strings.Cut(s.login.setting("account"), ".")
-		user := strings.ToUpper(account + "." + s.login.User)
-		claims := &jws.ClaimSet{
-			Iss: user + ".SHA256:" + base64.StdEncoding.EncodeToString(fingerprint[:]), Sub: user,
-			Iat: time.Now().Unix(), Exp: time.Now().Add(10 * time.Minute).Unix(),
-		}
 		kind = "KEYPAIR_JWT"
-		if token, err = jws.Encode(&jws.Header{Algorithm: "RS256", Typ: "JWT"}, claims, s.key); err != nil {
-			return err
-		}
+		token, err = s.signedToken()
 	}
 	s.header.Set("Authorization", "Bearer "+token)
 	s.header.Set("X-Snowflake-Authorization-Token-Type", kind)
-	return nil
+	return err
+}
+
+func (s *snowflake) signedToken() (string, error) {
+	public, err := x509.MarshalPKIXPublicKey(&s.key.PublicKey)
+	if err != nil {
+		return "", err
+	}
+	fingerprint := sha256.Sum256(public)
+	account, _, _ := strings.Cut(s.login.setting("account"), ".")
+	user := strings.ToUpper(account + "." + s.login.User)
+	claims, err := json.Marshal(map[string]any{
+		"iss": user + ".SHA256:" + base64.StdEncoding.EncodeToString(fingerprint[:]), "sub": user,
+		"iat": time.Now().Unix(), "exp": time.Now().Add(10 * time.Minute).Unix(),
+	})
+	if err != nil {
+		return "", err
+	}
+	encode := base64.RawURLEncoding.EncodeToString
+	unsigned := encode([]byte(`{"alg":"RS256","typ":"JWT"}`)) + "." + encode(claims)
+	digest := sha256.Sum256([]byte(unsigned))
+	signature, err := rsa.SignPKCS1v15(nil, s.key, crypto.SHA256, digest[:])
+	return unsigned + "." + encode(signature), err
 }
 
 func (s *snowflake) columns(ctx context.Context, database string, tables []naming.TableRef) ([]column, error) {

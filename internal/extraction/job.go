@@ -2,12 +2,12 @@ package extraction
 
 import (
 	"bytes"
-	"encoding/json"
 	"maps"
 	"reflect"
 	"slices"
 	"strings"
 
+	"github.com/ol-agent/ol-agent/airflow"
 	"github.com/ol-agent/ol-agent/extractors"
 	"github.com/ol-agent/ol-agent/lineage"
 )
@@ -61,7 +61,7 @@ func (e *Extractor) class(task *lineage.Task) string {
 // has stored, as it does for a mapped task.
 func arguments(report *lineage.Report) map[string]lineage.Field {
 	task, fields, shared := report.Task, report.Evidence.Fields, true
-	add := func(name string, value json.RawMessage) {
+	add := func(name string, field func() lineage.Field) {
 		if _, found := fields[name]; found {
 			return
 		}
@@ -69,22 +69,20 @@ func arguments(report *lineage.Report) map[string]lineage.Field {
 			fields, shared = make(map[string]lineage.Field, len(fields)+len(task.TemplateFields)), false
 			maps.Copy(fields, report.Evidence.Fields)
 		}
-		fields[name] = lineage.Field{Value: value, Source: lineage.FromSerialized}
+		fields[name] = field()
+	}
+	serialized := func(name string) {
+		add(name, func() lineage.Field { return airflow.SerializedField(task, name, report.Try.MapIndex) })
 	}
 	for _, name := range task.TemplateFields {
-		add(name, nil)
+		serialized(name)
 	}
-	if index := report.Try.MapIndex; index >= 0 && index < len(task.Expanded) {
-		for name, value := range task.Expanded[index] {
-			add(name, value)
-		}
-	}
-	for name, value := range task.Fields {
-		add(name, value)
+	for name := range task.Fields {
+		serialized(name)
 	}
 	for name, value := range task.Attributes {
 		if isConnectionField(name) {
-			add(name, value)
+			add(name, func() lineage.Field { return lineage.Field{Value: value, Source: lineage.FromSerialized} })
 		}
 	}
 	return fields
