@@ -190,6 +190,13 @@ func (d *Database) Add(t testing.TB, history History) {
 	if !history.Bare {
 		statements = append(statements, d.clone("rtif_v2", fmt.Sprintf(`, task_instance i JOIN dag_run r USING (dag_id, run_id) WHERE r.id > %d`, last), renderedColumns))
 	}
+	if history.Runs*d.Tasks >= 100_000 {
+		// Building an index anew is quicker than growing it.
+		var drop, create string
+		must(t, tx.QueryRow(`SELECT string_agg('DROP INDEX ' || indexname, '; '), string_agg(indexdef, '; ') FROM pg_indexes
+			WHERE schemaname = 'public' AND tablename = 'task_instance' AND indexdef NOT LIKE '%UNIQUE%'`).Scan(&drop, &create))
+		statements = append(append([]string{drop}, statements...), create)
+	}
 	for _, statement := range statements {
 		_, err := tx.Exec(statement)
 		must(t, err)

@@ -1,0 +1,76 @@
+package agent_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/ol-agent/ol-agent/e2e/testenv"
+)
+
+// tree lists a process and its descendants, from Linux's /proc.
+func tree(pid int) []int {
+	pids := []int{pid}
+	lists, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", pid))
+	for _, list := range lists {
+		children, _ := os.ReadFile(list)
+		for child := range strings.FieldsSeq(string(children)) {
+			number, _ := strconv.Atoi(child)
+			pids = append(pids, tree(number)...)
+		}
+	}
+	return pids
+}
+
+// cpuOf sums the CPU time of processes and of their children that have ended.
+func cpuOf(pids ...int) (total time.Duration) {
+	const tick = 10 * time.Millisecond
+	for _, pid := range pids {
+		stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+		if err != nil {
+			continue
+		}
+		afterName := strings.Fields(string(stat[strings.LastIndexByte(string(stat), ')')+1:]))
+		for _, field := range afterName[11:15] {
+			ticks, _ := strconv.Atoi(field)
+			total += time.Duration(ticks) * tick
+		}
+	}
+	return total
+}
+
+// megabytesOf sums the memory of a process tree, counting shared pages once.
+func megabytesOf(pid int) (total float64) {
+	for _, pid := range tree(pid) {
+		rollup, _ := os.ReadFile(fmt.Sprintf("/proc/%d/smaps_rollup", pid))
+		if _, after, found := strings.Cut(string(rollup), "\nPss:"); found {
+			kilobytes, _ := strconv.ParseFloat(strings.Fields(after)[0], 64)
+			total += kilobytes / 1024
+		}
+	}
+	return total
+}
+
+// sessionsOf lists the database's processes that serve the agent.
+func sessionsOf(b *testing.B, url string) (pids []int) {
+	var list string
+	err := testenv.Open(b, url).QueryRow(`SELECT COALESCE(string_agg(pid::text, ' '), '') FROM pg_stat_activity
+		WHERE application_name = 'ol-agent' AND datname = current_database()`).Scan(&list)
+	must(b, err)
+	for field := range strings.FieldsSeq(list) {
+		pid, _ := strconv.Atoi(field)
+		pids = append(pids, pid)
+	}
+	return pids
+}
+
+func must(b *testing.B, err error) {
+	b.Helper()
+	if err != nil {
+		b.Fatal(err)
+	}
+}
