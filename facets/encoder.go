@@ -82,13 +82,17 @@ func (e *Encoder) Encode(report *lineage.Report) ([]lineage.Message, error) {
 	root = cmp.Or(root, dagRun)
 	try := e.tryOf(report.Run, report.Try.TryKey, report.Try.InstanceID)
 	var messages []lineage.Message
-	if report.Event != lineage.Start {
+	// A correction changes the try's result, and nothing that the try has done.
+	if report.Event != lineage.Start && !report.Correction {
 		for i := range report.Lineage.Queries {
 			event := e.queryEvent(report, i, try, root)
 			event.kind = lineage.Start
 			messages = e.emit(messages, event)
 			event.kind = report.Event
 			messages = e.emit(messages, event)
+		}
+		for i := range report.Lineage.Events {
+			messages = e.emitRecorded(messages, &report.Lineage.Events[i], root)
 		}
 	}
 	return e.emit(messages, e.tryEvent(report, try, dagRun, root)), nil
@@ -117,22 +121,30 @@ func (e *Encoder) emit(messages []lineage.Message, ev event) []lineage.Message {
 	defer writers.Put(w)
 	w.b = w.b[:0]
 	e.write(w, &ev)
-	body := bytes.Clone(w.b)
-	if e.MaxEventBytes > 0 && len(body) > e.MaxEventBytes {
-		body = shrink(body, e.MaxEventBytes)
-	}
-	keyed := cmp.Or(ev.root, ev.self)
 	return append(messages, lineage.Message{
-		Run: ev.self.runID, Event: ev.kind, Job: ev.self.name, Key: "run:" + keyed.namespace + "/" + keyed.name, Body: body,
+		Run: ev.self.runID, Event: ev.kind, Job: ev.self.name, Key: cmp.Or(ev.root, ev.self).partitionKey(), Body: e.capped(bytes.Clone(w.b)),
 	})
+}
+
+func (id *identity) partitionKey() string { return "run:" + id.namespace + "/" + id.name }
+
+func (e *Encoder) capped(body []byte) []byte {
+	if e.MaxEventBytes > 0 && len(body) > e.MaxEventBytes {
+		return shrink(body, e.MaxEventBytes)
+	}
+	return body
+}
+
+func (w *writer) eventHead(kind lineage.EventType, at time.Time) {
+	w.text("eventType", string(kind))
+	w.time("eventTime", at)
+	w.text("producer", Producer)
+	w.literal(`"schemaURL":"` + coreSchema + `RunEvent"`)
 }
 
 func (e *Encoder) write(w *writer, ev *event) {
 	w.begin()
-	w.text("eventType", string(ev.kind))
-	w.time("eventTime", ev.at)
-	w.text("producer", Producer)
-	w.literal(`"schemaURL":"` + coreSchema + `RunEvent"`)
+	w.eventHead(ev.kind, ev.at)
 
 	w.object("run")
 	w.text("runId", ev.self.runID)

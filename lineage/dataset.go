@@ -31,7 +31,9 @@ type Lineage struct {
 	Dialect    string      `json:"dialect,omitempty"`
 	SourceCode *SourceCode `json:"sourceCode,omitempty"`
 	// Queries become the child jobs of the try's end.
-	Queries   []Query `json:"queries,omitempty"`
+	Queries []Query `json:"queries,omitempty"`
+	// Events are those of the task's own code. They go out before the try's end.
+	Events    []Event `json:"events,omitempty"`
 	RunFacets Facets  `json:"runFacets,omitempty"`
 	JobFacets Facets  `json:"jobFacets,omitempty"`
 	// Problems includes those of the evidence that cost the try some lineage.

@@ -78,6 +78,11 @@ func (p *Policy) Filter(report *lineage.Report) {
 		query := &found.Queries[i]
 		query.Inputs, query.Outputs = f.edges(query.Inputs, query.Outputs, query.Hook)
 	}
+	found.Events = slices.Clone(found.Events)
+	for i := range found.Events {
+		event := &found.Events[i]
+		event.Inputs, event.Outputs = f.edges(event.Inputs, event.Outputs, "")
+	}
 }
 
 type filter struct {

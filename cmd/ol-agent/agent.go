@@ -121,6 +121,9 @@ func (a *agent) assemble(ctx context.Context) error {
 		return err
 	}
 	a.closers = append(a.closers, extractor.Close)
+	if options.Witness, err = a.newWitness(); err != nil {
+		return err
+	}
 	a.dispatcher = delivery.New(delivery.Options{Store: a.store, Destinations: a.destinations, Log: a.log, Mask: a.masker.Text})
 	options.Source, options.Store, options.Secrets, options.Extractor = a.source, a.store, a.conns, extractor
 	options.Destinations, options.Dispatcher = a.destinations, a.dispatcher

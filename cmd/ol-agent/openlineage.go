@@ -11,6 +11,7 @@ import (
 )
 
 func init() {
+	const injected = "Takes effect inside a task, where the companion keeps it working."
 	const inAirflow = "Accepted and not used: it concerns code that runs inside Airflow."
 	for _, option := range []struct {
 		key          string
@@ -31,8 +32,8 @@ func init() {
 		{"execution_timeout", 10 * time.Second, "", "The time that extraction may take for one task."},
 		{"extractors", "", "OPENLINEAGE_EXTRACTORS", "Python extractors, which only the companion can run."},
 		{"custom_run_facets", "", "", "Python functions that return run facets, which only the companion can run."},
-		{"spark_inject_parent_job_info", false, "", inAirflow},
-		{"spark_inject_transport_info", false, "", inAirflow},
+		{"spark_inject_parent_job_info", false, "", injected},
+		{"spark_inject_transport_info", false, "", injected},
 		{"dag_state_change_process_pool_size", 1, "", inAirflow},
 		{"execute_in_thread", false, "", inAirflow},
 	} {

@@ -123,6 +123,9 @@ func (e *Extractor) Extract(ctx context.Context, reports []*lineage.Report) erro
 	for _, call := range calls {
 		call.finish()
 	}
+	for _, report := range tries {
+		e.addRuntime(report)
+	}
 	return ctx.Err()
 }
 

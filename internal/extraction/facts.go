@@ -73,7 +73,12 @@ func (l *lookups) addConnection(it *item, id string) {
 	if id == "" || slices.ContainsFunc(*known, func(fact connectionFact) bool { return fact.ID == id }) {
 		return
 	}
-	fact := l.connection(id)
+	fact, used := usedConnection(it.latest(), id)
+	if used {
+		fact.HasCatalog = l.options.Catalog.Covers(id)
+	} else {
+		fact = l.connection(id)
+	}
 	if fact.HasCatalog && !l.options.Catalog.Describes(it.latest().Time) {
 		fact.HasCatalog = false
 		it.notes = append(it.notes, "the catalog of "+id+" was not read: the try is older than [ol_agent] catalog_max_age")

@@ -17,8 +17,11 @@ type job struct {
 	Task extractors.Task
 	// Plugged is a plugin's answer, which Task then only adds to.
 	Plugged *lineage.Lineage
-	// Runtime is nil when policy turns hook lineage off.
-	Runtime         *lineage.Runtime
+	// Extracted is the answer of Python code in the task.
+	Extracted       *lineage.Extracted
+	Hooks           lineage.HookActivity
+	HooksFrom       lineage.Source
+	IoletsFrom      lineage.Source
 	Inlets, Outlets []lineage.Iolet
 	Facts           facts
 }
@@ -32,17 +35,23 @@ func (e *Extractor) newJob(report *lineage.Report) job {
 			CallableSource: report.Evidence.CallableSource,
 			WithSource:     report.Controls.IncludeSourceCode,
 		},
-		Inlets:  report.Task.Inlets,
-		Outlets: withAssets(report.Task.Outlets, report.Evidence.OutletEvents, func(lineage.AssetEvent) bool { return true }),
+		Inlets: report.Task.Inlets, Outlets: report.Task.Outlets, IoletsFrom: lineage.FromSerialized,
 	}
+	if runtime := report.Evidence.Runtime; runtime != nil {
+		j.Extracted = runtime.Extracted
+		if report.Controls.HookLineage && !runtime.Hooks.IsEmpty() {
+			j.Hooks, j.HooksFrom = runtime.Hooks, runtime.Source
+		}
+		if runtime.Iolets != nil {
+			j.Inlets, j.Outlets, j.IoletsFrom = runtime.Iolets.Inlets, runtime.Iolets.Outlets, lineage.FromCompanion
+		}
+	}
+	j.Outlets = withAssets(j.Outlets, report.Evidence.OutletEvents, func(lineage.AssetEvent) bool { return true })
 	j.Inlets = withAssets(j.Inlets, report.Run.ConsumedEvents, func(event lineage.AssetEvent) bool {
 		return slices.ContainsFunc(report.Task.Inlets, func(inlet lineage.Iolet) bool {
 			return inlet.Kind == lineage.IoletAlias && slices.Contains(event.Aliases, inlet.Name)
 		})
 	})
-	if report.Controls.HookLineage {
-		j.Runtime = report.Evidence.Runtime
-	}
 	return j
 }
 
@@ -111,7 +120,7 @@ func withAssets(declared []lineage.Iolet, events []lineage.AssetEvent, wanted fu
 
 // isPlain reports whether a job only copies fields, and so needs no worker.
 func (j *job) isPlain() bool {
-	return !extractors.Parses(&j.Task) && j.Runtime == nil && len(j.Inlets) == 0 && len(j.Outlets) == 0
+	return !extractors.Parses(&j.Task) && j.Hooks.IsEmpty() && len(j.Inlets) == 0 && len(j.Outlets) == 0
 }
 
 // sameAs reports whether another job of the same try is sure to give the same answer.
@@ -122,6 +131,6 @@ func (j *job) sameAs(other *job) bool {
 	a, b := &j.Task, &other.Task
 	return j.Plugged == nil && other.Plugged == nil &&
 		a.Class == b.Class && a.Hostname == b.Hostname && a.WithSource == b.WithSource && a.CallableSource == b.CallableSource &&
-		maps.EqualFunc(a.Fields, b.Fields, sameField) && reflect.DeepEqual(j.Runtime, other.Runtime) &&
+		maps.EqualFunc(a.Fields, b.Fields, sameField) && reflect.DeepEqual(j.Extracted, other.Extracted) && reflect.DeepEqual(j.Hooks, other.Hooks) &&
 		reflect.DeepEqual(j.Inlets, other.Inlets) && reflect.DeepEqual(j.Outlets, other.Outlets)
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/ol-agent/ol-agent/extractors"
+	"github.com/ol-agent/ol-agent/hooklineage"
 	"github.com/ol-agent/ol-agent/internal/pool"
 	"github.com/ol-agent/ol-agent/lineage"
 	"github.com/ol-agent/ol-agent/naming"
@@ -28,16 +29,27 @@ func work(j job) answer {
 	found := extractors.Extract(&j.Task, env)
 	if j.Plugged != nil {
 		found = withPlugin(found, j.Plugged)
+	} else if j.Extracted != nil {
+		found = withPython(found, j.Extracted)
 	}
-	settled := settle(&found, lineage.ByExtractor)
-
+	settled := settle(&found, lineage.ByExtractor) || j.Plugged == nil && j.Extracted != nil && j.Extracted.Final
+	if settled {
+		addQueryIDs(&found, j.Hooks.Statements, env)
+	} else if !j.Hooks.IsEmpty() {
+		hooklineage.Add(&found, &j.Hooks, env)
+		found.Source = j.HooksFrom
+		settled = settle(&found, lineage.ByHooks) || j.Hooks.Withheld
+	}
 	if !settled {
 		extractors.AddIolets(&found, j.Inlets, j.Outlets)
-		found.Source = lineage.FromSerialized
+		found.Source = j.IoletsFrom
 		settled = settle(&found, lineage.ByIolets)
 	}
 	if !settled {
 		found.Source = ""
+		if len(found.Queries) > 0 {
+			found.Source = j.HooksFrom
+		}
 	}
 	return answer{found, env.needs}
 }

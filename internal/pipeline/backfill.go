@@ -163,7 +163,9 @@ func (r *reading) readWhole(ctx context.Context, refs []airflow.RunRef) error {
 			inquiries = append(inquiries, &lineage.Inquiry{Report: report, Final: true})
 		}
 	}
-	r.enrich(ctx, inquiries)
+	if err := r.enrich(ctx, inquiries); err != nil {
+		return err
+	}
 	return r.extract(ctx, r.found)
 }
 

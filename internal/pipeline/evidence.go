@@ -48,20 +48,7 @@ func (r *reading) gather(ctx context.Context) error {
 		}
 		r.carryOver(report)
 	}
-	return r.capture(ctx, reports)
-}
-
-func (r *reading) capture(ctx context.Context, reports []*lineage.Report) error {
-	if r.Witness == nil {
-		return nil
-	}
-	err := r.Witness.Capture(ctx, reports)
-	for _, report := range reports {
-		if report.Evidence.Runtime != nil {
-			r.maskEvidence(report)
-		}
-	}
-	return err
+	return nil
 }
 
 func fieldsKey(key lineage.TryKey) string {

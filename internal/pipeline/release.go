@@ -34,7 +34,9 @@ func (f *finisher) finish(ctx context.Context, batch []*pendingRun) outcome {
 			}
 		}
 	}
-	f.enrich(ctx, inquiries)
+	if result.err = f.enrich(ctx, inquiries); result.err != nil {
+		return result
+	}
 	var r release
 	for _, run := range batch {
 		r.sort(run, answers, now)

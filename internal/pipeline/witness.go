@@ -11,23 +11,22 @@ import (
 // pipeline masks what it adds. The reports of one try share Evidence.Fields, so
 // that map is replaced and never changed.
 type Witness interface {
-	// Capture adds what may perish. It is called before the reports are stored,
-	// and again after an error.
-	Capture(ctx context.Context, reports []*lineage.Report) error
 	// Enrich adds what may take a while to appear, and gives each its verdict.
-	Enrich(ctx context.Context, inquiries []*lineage.Inquiry)
+	// It fails only when ctx ends, or for final inquiries that are worth repeating.
+	Enrich(ctx context.Context, inquiries []*lineage.Inquiry) error
 }
 
-func (p *Pipeline) enrich(ctx context.Context, inquiries []*lineage.Inquiry) {
+func (p *Pipeline) enrich(ctx context.Context, inquiries []*lineage.Inquiry) error {
 	if p.Witness == nil || len(inquiries) == 0 {
-		return
+		return nil
 	}
-	p.Witness.Enrich(ctx, inquiries)
+	err := p.Witness.Enrich(ctx, inquiries)
 	for _, inquiry := range inquiries {
 		if inquiry.Added {
 			p.maskEvidence(inquiry.Report)
 		}
 	}
+	return err
 }
 
 // maskEvidence leaves the fields that other reports share as they are.

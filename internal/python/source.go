@@ -143,3 +143,28 @@ func stringEnd(source string, pos int) int {
 	}
 	return len(source)
 }
+
+// Literal is a string literal in Python source.
+type Literal struct {
+	// Text is what stands between the quotes, with its escapes unread.
+	Text string
+	// Start is the position of the opening quote.
+	Start int
+}
+
+// Literals returns the string literals of Python source, outside comments.
+func Literals(source string) (literals []Literal) {
+	for pos := 0; pos < len(source); pos++ {
+		switch source[pos] {
+		case '#':
+			for pos+1 < len(source) && source[pos+1] != '\n' {
+				pos++
+			}
+		case '\'', '"':
+			end := stringEnd(source, pos)
+			literals = append(literals, Literal{Text: strings.Trim(source[pos:end], source[pos:pos+1]), Start: pos})
+			pos = end - 1
+		}
+	}
+	return literals
+}
