@@ -16,7 +16,7 @@ func (c *Full) seal(id string, masker *mask.Masker) {
 	// A password may be a key file, or a connection string.
 	masker.AddFrom("password", c.Password)
 	if c.Password != "" {
-		masker.Add(c.Password, base64.RawStdEncoding.EncodeToString([]byte(c.Login + ":" + c.Password)))
+		masker.Add(c.Password, base64.RawStdEncoding.EncodeToString([]byte(c.Login+":"+c.Password)))
 	}
 	masker.AddFrom("host", c.Host)
 	if c.Host = withoutLogin(c.Host); strings.ContainsAny(c.Host, "=/") {
