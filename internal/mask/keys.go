@@ -39,8 +39,8 @@ var lastWords = func() map[string]keyKind {
 		sqlKey: `sql sqls query queries hql cql ddl dml statement statements preoperator postoperator`,
 		nameKey: `account alias aliases blob bucket catalog class cluster column columns container count database dataset
 			db dialect dir directory dst endpoint field fields file filename filepath folder format group hook host
-			index keyspace kind length limit list location method mode module name names namespace object objects owner
-			path paths pool prefix project queue region role schema size source src stage table tables tags timeout
+			index instance job keyspace kind length limit list location method mode module name names namespace object objects owner
+			path paths pool prefix project queue region role schema scheme sid size source src stage table tables tags timeout
 			tokenizer tokens topic ttl type user username version view warehouse workgroup`,
 	} {
 		for word := range strings.FieldsSeq(words) {

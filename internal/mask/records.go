@@ -17,7 +17,13 @@ func (m *Masker) DAG(dag *lineage.DAG) {
 			w.set(&dag.Tags[i], nameKey)
 		}
 		w.arguments(dag.Attributes)
+		for _, group := range dag.Groups {
+			w.set(&group.Label, nameKey)
+			w.set(&group.Tooltip, plainKey)
+			w.labels(group.Edges)
+		}
 		for _, task := range dag.Tasks {
+			w.labels(task.Edges)
 			w.arguments(task.Fields)
 			w.arguments(task.Attributes)
 			for _, arguments := range task.Expanded {
@@ -77,6 +83,14 @@ func (w *walker) arguments(arguments map[string]json.RawMessage) {
 	for name, value := range arguments {
 		if w.json(&value, w.argumentPlace(name)) {
 			arguments[name] = value
+		}
+	}
+}
+
+func (w *walker) labels(edges lineage.Edges) {
+	for _, labels := range []map[string]string{edges.Tasks, edges.Groups} {
+		for target, label := range labels {
+			labels[target] = w.text(label, place{})
 		}
 	}
 }

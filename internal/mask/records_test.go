@@ -17,6 +17,7 @@ func TestNoCanaryOfADAGItsRunOrItsEvidenceIsLeft(t *testing.T) {
 	dag := &lineage.DAG{
 		ID: "refresh_token", DocMD: "see postgres://u:canary-doc@h/d",
 		Attributes: arguments{"params": []byte(`{"api_key": {"default": "canary-param", "schema": {"type": "string"}}}`)},
+		Groups:     map[string]*lineage.Group{"g": {Tooltip: "token=canary-tip", Edges: lineage.Edges{Tasks: map[string]string{"t": "canary-connection"}}}},
 		Tasks: map[string]*lineage.Task{"get_token": {
 			ID:       "get_token",
 			Fields:   arguments{"bash_command": []byte(`"run canary-param canary-connection"`), "password": []byte(`"canary-field"`)},
