@@ -15,7 +15,7 @@ import (
 )
 
 // loadedLimit bounds the messages that a queue keeps in memory between batches.
-const loadedLimit = 48 << 20
+const loadedLimit = 64 << 20
 
 // queue sends to one destination. All of it belongs to the goroutine in run.
 type queue struct {

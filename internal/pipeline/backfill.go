@@ -19,7 +19,7 @@ const (
 	// Pages are read and encoded this far ahead of the one that is being stored.
 	pagesAhead = 2
 	// A backfill waits while this much of it is in the outbox.
-	historyBacklog = 64 << 20
+	historyBacklog = 32 << 20
 	// The newest ends are stored this often, or once there are this many.
 	endsLife  = 30 * time.Second
 	endsLimit = 20_000
