@@ -92,7 +92,7 @@ func (d *Database) DAG(ctx context.Context, version Version) (*lineage.DAG, erro
 	var data json.RawMessage
 	var compressed []byte
 	err = r.each(ctx, "serialized_dag", "SELECT data, data_compressed FROM @serialized_dag WHERE "+filter,
-		[]any{arg}, []any{document(&data), &compressed}, func() {})
+		[]any{arg}, []any{uncheckedDocument(&data), &compressed}, func() {})
 	if err != nil {
 		return nil, err
 	}

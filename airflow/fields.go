@@ -14,8 +14,12 @@ var cutMark = []byte("Truncated. You can change this behaviour in [core]max_temp
 // RenderedFields reads the JSON object that Airflow stores for a try.
 func RenderedFields(stored json.RawMessage) map[string]lineage.Field {
 	fields := map[string]lineage.Field{}
+	stored = bytes.TrimSpace(stored)
 	gjson.ParseBytes(stored).ForEach(func(name, value gjson.Result) bool {
-		fields[name.Str] = fieldOf(stored[value.Index:value.Index+len(value.Raw):value.Index+len(value.Raw)], lineage.FromRendered)
+		// Python writes NaN, which is not JSON.
+		if end := value.Index + len(value.Raw); value.Type == gjson.String || gjson.Valid(value.Raw) {
+			fields[name.Str] = fieldOf(stored[value.Index:end:end], lineage.FromRendered)
+		}
 		return true
 	})
 	return fields

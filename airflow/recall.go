@@ -57,7 +57,7 @@ func (r reader) renderedByTry(ctx context.Context, reports []*lineage.Report) er
 		var id string
 		var stored json.RawMessage
 		ids := uuids(slices.Collect(maps.Keys(waiting)))
-		err := r.each(ctx, "rtif_v2", query, []any{ids}, []any{identifier(&id), document(&stored)}, func() {
+		err := r.each(ctx, "rtif_v2", query, []any{ids}, []any{identifier(&id), uncheckedDocument(&stored)}, func() {
 			fields := RenderedFields(stored)
 			for _, report := range waiting[id] {
 				report.Evidence.Fields = fields
@@ -96,7 +96,7 @@ func (r reader) renderedByInstance(ctx context.Context, reports []*lineage.Repor
 			AND f.run_id = t.run_id AND f.map_index = t.map_index
 		WHERE r.id IN ? AND t.task_id IN ? AND t.map_index IN ?`,
 		[]any{sortedKeys(runs), sortedKeys(tasks), sortedKeys(indexes)},
-		[]any{&key.run, &key.taskID, &key.mapIndex, &number, nullable(&state), document(&stored)}, func() {
+		[]any{&key.run, &key.taskID, &key.mapIndex, &number, nullable(&state), uncheckedDocument(&stored)}, func() {
 			var fields map[string]lineage.Field
 			for _, report := range waiting[key] {
 				if OwnsRenderedFields(report.Try, number, state) {

@@ -63,9 +63,20 @@ func identifier(target *string) scanner {
 	}
 }
 
-// document reads JSON, or the pickle that Airflow 2 keeps in its place. One
-// that is neither costs only that value.
+// document reads valid JSON. What is not, such as the NaN that Python writes to
+// SQLite, costs only that value.
 func document(target *json.RawMessage) scanner {
+	return func(value any) error {
+		err := uncheckedDocument(target)(value)
+		if !json.Valid(*target) {
+			*target = nil
+		}
+		return err
+	}
+}
+
+// uncheckedDocument reads JSON, or the pickle that Airflow 2 keeps in its place.
+func uncheckedDocument(target *json.RawMessage) scanner {
 	return func(value any) error {
 		var data []byte
 		switch value := value.(type) {

@@ -244,7 +244,7 @@ func newOutboxDropCommand() *cobra.Command {
 }
 
 func dropQueue(cmd *cobra.Command, store *state.Store, destination string) error {
-	lease, err := store.Acquire(cmd.Context(), state.Sending)
+	lease, err := store.Acquire(cmd.Context(), state.Sending(destination))
 	if errors.Is(err, state.ErrHeld) {
 		return errors.New("an agent or a backfill is sending from this state; stop it first")
 	} else if err != nil {

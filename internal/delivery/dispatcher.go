@@ -86,38 +86,37 @@ func (d *Dispatcher) Statuses() []Status {
 	return append([]Status{}, d.statuses...)
 }
 
-// Run sends, whenever no other process does, until ctx ends. It fails only for a
-// state that cannot be used.
+// Run sends to each destination, whenever no other process does, until ctx ends.
+// It fails only for a state that cannot be used.
 func (d *Dispatcher) Run(ctx context.Context) error {
-	for len(d.wakes) > 0 {
-		lease, err := d.options.Store.Await(ctx, state.Sending)
-		if err == nil {
-			err = d.sendUnder(ctx, lease)
-			lease.Release()
-		}
-		if ctx.Err() != nil {
-			break
-		}
-		if !errors.Is(err, state.ErrLeaseLost) {
-			return err
-		}
-	}
-	return nil
-}
-
-func (d *Dispatcher) sendUnder(ctx context.Context, lease *state.Lease) error {
 	group, ctx := errgroup.WithContext(ctx)
-	for i, destination := range d.options.Destinations {
-		q := newQueue(d.options, d.pace, destination, lease)
+	for i := range d.options.Destinations {
 		group.Go(func() error {
-			return q.run(ctx, d.wakes[i], func(status Status) {
-				d.mutex.Lock()
-				defer d.mutex.Unlock()
-				d.statuses[i] = status
-			})
+			for {
+				err := d.sendUnderLease(ctx, i)
+				if ctx.Err() != nil {
+					return nil
+				} else if !errors.Is(err, state.ErrLeaseLost) {
+					return err
+				}
+			}
 		})
 	}
 	return group.Wait()
+}
+
+func (d *Dispatcher) sendUnderLease(ctx context.Context, i int) error {
+	destination := d.options.Destinations[i]
+	lease, err := d.options.Store.Await(ctx, state.Sending(destination.Name))
+	if err != nil {
+		return err
+	}
+	defer lease.Release()
+	return newQueue(d.options, d.pace, destination, lease).run(ctx, d.wakes[i], func(status Status) {
+		d.mutex.Lock()
+		defer d.mutex.Unlock()
+		d.statuses[i] = status
+	})
 }
 
 // AwaitBacklog waits until no more than a number of bytes of history wait for

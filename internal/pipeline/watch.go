@@ -21,6 +21,9 @@ const (
 	// so that the agent yields to a database that is busy.
 	restFactor  = 9
 	longestRest = 5 * time.Second
+	// A run is read whole, so a large one is read less often: this long for each
+	// of its tries. Its cost then grows with its size, and not with the square.
+	restPerTry = 100 * time.Microsecond
 	// renderingWait bounds the wait for a running try's rendered fields.
 	renderingWait = 2 * time.Second
 	// staleFor is how long those of a retry may still be the last try's.
@@ -53,6 +56,7 @@ type watcher struct {
 type watched struct {
 	airflow.RunRef
 	fingerprint int64
+	readAt      time.Time
 }
 
 // StandBy waits for another agent to give up reading, or to fall silent.
@@ -184,7 +188,7 @@ func (w *watcher) changed(ctx context.Context, refs []airflow.RunRef) ([]airflow
 	return slices.DeleteFunc(refs, func(ref airflow.RunRef) bool {
 		summary, exists := summaries[ref.Key]
 		if run, isOpen := w.open[ref.Key]; isOpen {
-			return exists && summary.Fingerprint == run.fingerprint
+			return exists && (summary.Fingerprint == run.fingerprint || time.Since(run.readAt) < time.Duration(summary.Tries)*restPerTry)
 		}
 		if fingerprint, known := stored[ref.Key]; known {
 			// A backfill may have opened the ledger.
@@ -213,7 +217,7 @@ func (w *watcher) report(ctx context.Context, refs []airflow.RunRef, summaries m
 		}
 		for _, ref := range page {
 			if delete(w.open, ref.Key); ledgers[ref.Key].Open() {
-				w.open[ref.Key] = watched{RunRef: ref, fingerprint: ledgers[ref.Key].Fingerprint}
+				w.open[ref.Key] = watched{RunRef: ref, fingerprint: ledgers[ref.Key].Fingerprint, readAt: r.began}
 			}
 		}
 	}

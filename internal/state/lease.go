@@ -4,21 +4,26 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"fmt"
 	"path/filepath"
 	"sync/atomic"
 	"time"
 
+	"github.com/cespare/xxhash/v2"
 	"github.com/gofrs/flock"
 )
 
 // Duty is something that only one process may do at a time.
 type Duty string
 
-// Reading is the live agent's. Sending is its too, unless a backfill had it first.
-const (
-	Reading Duty = "read"
-	Sending Duty = "send"
-)
+// Reading is the live agent's duty.
+const Reading Duty = "read"
+
+// Sending is the duty of emptying a destination's queue. It is the live agent's,
+// unless a backfill had it first or the live agent has no such destination.
+func Sending(destination string) Duty {
+	return Duty(fmt.Sprintf("send-%016x", xxhash.Sum64String(destination)))
+}
 
 const (
 	leaseLife  = 6 * time.Second
@@ -66,9 +71,10 @@ func (s *Store) Acquire(ctx context.Context, duty Duty) (*Lease, error) {
 		return lease, s.explain(err)
 	}
 	asked := time.Now()
-	err := s.db.QueryRowContext(ctx, `UPDATE leases SET epoch = leases.epoch + 1, expires = `+databaseNow+` + $2
-		FROM leases before WHERE leases.name = $1 AND before.name = $1 AND leases.expires < `+databaseNow+`
-		RETURNING leases.epoch, before.expires > 0`, duty, leaseLife.Milliseconds()).Scan(&lease.epoch, &lease.Seized)
+	err := s.db.QueryRowContext(ctx, `WITH before AS (SELECT expires FROM leases WHERE name = $1)
+		INSERT INTO leases VALUES ($1, 1, `+databaseNow+` + $2) ON CONFLICT (name) DO UPDATE
+		SET epoch = leases.epoch + 1, expires = excluded.expires WHERE leases.expires < `+databaseNow+`
+		RETURNING epoch, EXISTS (SELECT 1 FROM before WHERE expires > 0)`, duty, leaseLife.Milliseconds()).Scan(&lease.epoch, &lease.Seized)
 	if errors.Is(err, sql.ErrNoRows) {
 		return nil, ErrHeld
 	} else if err != nil {

@@ -178,13 +178,13 @@ func TestADutyHasOneHolder(t *testing.T) {
 func TestADeposedHolderCannotWrite(t *testing.T) {
 	location := testenv.Postgres(t)
 	store, other := open(t, location), open(t, location)
-	old, err := store.Acquire(t.Context(), Sending)
+	old, err := store.Acquire(t.Context(), Sending("d"))
 	must(t, err)
 	defer old.Release()
 	var successor *Lease
 	testenv.Eventually(t, time.Minute, func() (err error) {
 		if _, err = store.db.Exec("UPDATE leases SET expires = 1"); err == nil {
-			successor, err = other.Acquire(t.Context(), Sending)
+			successor, err = other.Acquire(t.Context(), Sending("d"))
 		}
 		return err
 	})

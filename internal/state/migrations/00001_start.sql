@@ -19,7 +19,6 @@ CREATE TABLE leases (
     epoch   BIGINT NOT NULL,
     expires BIGINT NOT NULL
 );
-INSERT INTO leases VALUES ('read', 0, 0), ('send', 0, 0);
 
 CREATE TABLE ledgers (
     run_key     BIGINT PRIMARY KEY,
