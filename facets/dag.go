@@ -6,8 +6,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/ol-agent/ol-agent/internal/python"
 	"github.com/ol-agent/ol-agent/lineage"
 )
@@ -110,11 +108,11 @@ type taskEntry struct {
 	members []byte
 }
 
-func (d *renderedDAG) writeStructure(w *writer, dag *lineage.DAG, muted map[string]bool) {
+func (e *Encoder) writeStructure(w *writer, d *renderedDAG, dag *lineage.DAG, muted map[string]bool) {
 	if len(dag.Tasks) == 0 {
 		return
 	}
-	d.structureOnce.Do(func() { d.structure = renderStructure(dag) })
+	d.structureOnce.Do(func() { d.structure = e.renderStructure(dag) })
 	w.facet(jobFacets, "airflow")
 	w.literal(`"taskTree":{}`)
 	w.raw(d.structure.groups)
@@ -129,7 +127,7 @@ func (d *renderedDAG) writeStructure(w *writer, dag *lineage.DAG, muted map[stri
 	w.end()
 }
 
-func renderStructure(dag *lineage.DAG) structure {
+func (e *Encoder) renderStructure(dag *lineage.DAG) structure {
 	found := structure{groups: render(func(w *writer) {
 		w.object("taskGroups")
 		for _, id := range sortedKeys(dag.Groups) {
@@ -139,12 +137,12 @@ func renderStructure(dag *lineage.DAG) structure {
 	})}
 	for _, id := range sortedKeys(dag.Tasks) {
 		task := dag.Tasks[id]
-		found.tasks = append(found.tasks, taskEntry{id, task.Trivial, render(func(w *writer) { w.taskEntry(task) })})
+		found.tasks = append(found.tasks, taskEntry{id, task.Trivial, render(func(w *writer) { e.taskEntry(w, task) })})
 	}
 	return found
 }
 
-func (w *writer) taskEntry(task *lineage.Task) {
+func (e *Encoder) taskEntry(w *writer, task *lineage.Task) {
 	w.text("operator", task.ClassPath())
 	label := task.ID
 	if group := task.Group; group != nil {
@@ -156,7 +154,10 @@ func (w *writer) taskEntry(task *lineage.Task) {
 	if task.Loop != nil {
 		w.text("loop_group", task.Loop.Group)
 	}
-	w.text("ui_label", cmp.Or(gjson.ParseBytes(task.Attributes["_task_display_name"]).Str, label))
+	if e.before(3, 1) {
+		label = cmp.Or(task.DisplayName, label)
+	}
+	w.text("ui_label", label)
 	w.flag("is_mapped", task.Expands)
 	w.count("parse_time_mapped_count", task.Instances)
 	for _, name := range []string{"depends_on_past", "is_setup", "is_teardown", "retries", "trigger_rule", "ui_color", "ui_fgcolor"} {

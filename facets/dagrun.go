@@ -38,7 +38,7 @@ func (e *Encoder) dagEvent(report *lineage.Report, self, parent, root *identity)
 			w.raw(dag.ownership)
 			w.raw(dag.tags)
 			if report.Event == lineage.Start {
-				dag.writeStructure(w, report.DAG, report.Muted)
+				e.writeStructure(w, dag, report.DAG, report.Muted)
 			}
 		},
 		problems: problemsOf(report),

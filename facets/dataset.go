@@ -1,9 +1,9 @@
 package facets
 
 import (
-	"cmp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/ol-agent/ol-agent/lineage"
 )
@@ -12,9 +12,10 @@ func (e *Encoder) datasets(w *writer, inputs, outputs []lineage.Dataset) {
 	if trimmers := e.Client.Trimmers; len(trimmers) > 0 {
 		inputs, outputs = reduce(inputs, trimmers, "inputCondition"), reduce(outputs, trimmers, "outputCondition")
 	}
-	var named map[lineage.DatasetID][]lineage.Column
-	if e.PartialSchemas {
-		named = namedColumns(outputs)
+	named := namedColumnsPool.Get().(*namedColumns)
+	defer namedColumnsPool.Put(named)
+	if clear(named.places); e.PartialSchemas {
+		named.collect(outputs)
 	}
 	w.array("inputs")
 	for i := range inputs {
@@ -30,38 +31,59 @@ func (e *Encoder) datasets(w *writer, inputs, outputs []lineage.Dataset) {
 
 // namedColumns lists the columns that column lineage names, by dataset. Marquez
 // drops the lineage of any column that it has not seen in a schema facet.
-func namedColumns(outputs []lineage.Dataset) map[lineage.DatasetID][]lineage.Column {
-	if !slices.ContainsFunc(outputs, func(output lineage.Dataset) bool { return len(output.Columns) > 0 }) {
-		return nil
-	}
-	named := map[lineage.DatasetID][]lineage.Column{}
-	for _, output := range outputs {
+type namedColumns struct {
+	places map[lineage.DatasetID]int
+	names  [][]string
+}
+
+var namedColumnsPool = sync.Pool{New: func() any { return &namedColumns{places: map[lineage.DatasetID]int{}} }}
+
+func (n *namedColumns) collect(outputs []lineage.Dataset) {
+	for i := range outputs {
+		output := &outputs[i]
 		for _, column := range output.Columns {
-			named[output.DatasetID] = append(named[output.DatasetID], lineage.Column{Name: column.Name})
+			n.add(output.DatasetID, column.Name)
 			for _, source := range column.Sources {
-				named[source.DatasetID] = append(named[source.DatasetID], lineage.Column{Name: source.Column})
+				n.add(source.DatasetID, source.Column)
 			}
 		}
 		for _, source := range output.Influences {
-			named[source.DatasetID] = append(named[source.DatasetID], lineage.Column{Name: source.Column})
+			n.add(source.DatasetID, source.Column)
 		}
 	}
-	for id, columns := range named {
-		slices.SortFunc(columns, func(a, b lineage.Column) int { return strings.Compare(a.Name, b.Name) })
-		named[id] = slices.Compact(columns)
-	}
-	return named
 }
 
-func (w *writer) dataset(dataset *lineage.Dataset, named map[lineage.DatasetID][]lineage.Column, side string, sideFacets *family) {
+func (n *namedColumns) add(id lineage.DatasetID, column string) {
+	place, ok := n.places[id]
+	if !ok {
+		place = len(n.places)
+		if n.places[id] = place; place == len(n.names) {
+			n.names = append(n.names, nil)
+		}
+		n.names[place] = n.names[place][:0]
+	}
+	n.names[place] = append(n.names[place], column)
+}
+
+func (n *namedColumns) of(id lineage.DatasetID) []string {
+	place, ok := n.places[id]
+	if !ok {
+		return nil
+	}
+	slices.Sort(n.names[place])
+	n.names[place] = slices.Compact(n.names[place])
+	return n.names[place]
+}
+
+func (w *writer) dataset(dataset *lineage.Dataset, named *namedColumns, side string, sideFacets *family) {
 	w.begin()
 	w.datasetID(dataset.DatasetID)
 	w.object("facets")
 	if dataset.Facets["schema"] == nil {
 		if len(dataset.Schema) > 0 {
-			w.schema(dataset.Schema, false)
-		} else if columns := named[dataset.DatasetID]; len(columns) > 0 {
-			w.schema(columns, true)
+			w.schema(dataset.Schema)
+		} else if columns := named.of(dataset.DatasetID); len(columns) > 0 {
+			w.partialSchema(columns)
 		}
 	}
 	if dataset.Facets["columnLineage"] == nil && len(dataset.Columns)+len(dataset.Influences) > 0 {
@@ -92,17 +114,26 @@ func (w *writer) datasetID(id lineage.DatasetID) {
 	w.text("name", id.Name)
 }
 
-func (w *writer) schema(columns []lineage.Column, partial bool) {
+func (w *writer) schema(columns []lineage.Column) {
 	w.facet(datasetFacets, "schema")
-	if partial {
-		w.flag("partial", true)
-	}
 	w.array("fields")
 	for _, column := range columns {
-		w.begin()
-		w.text("name", column.Name)
+		w.literal(`{"name":`)
+		w.quote(column.Name)
 		w.optional("type", column.Type)
 		w.optional("description", column.Description)
+		w.end()
+	}
+	w.endArray()
+	w.end()
+}
+
+func (w *writer) partialSchema(columns []string) {
+	w.facet(datasetFacets, "schema")
+	w.literal(`"partial":true,"fields":[`)
+	for _, column := range columns {
+		w.literal(`{"name":`)
+		w.quote(column)
 		w.end()
 	}
 	w.endArray()
@@ -122,27 +153,38 @@ func (w *writer) columnLineage(dataset *lineage.Dataset) {
 	w.end()
 }
 
-func compareColumns(a, b lineage.ColumnSource) int {
-	return cmp.Or(strings.Compare(a.Namespace, b.Namespace), strings.Compare(a.Name, b.Name), strings.Compare(a.Column, b.Column))
+func compareColumns(a, b *lineage.ColumnSource) int {
+	switch {
+	case a.Namespace != b.Namespace:
+		return strings.Compare(a.Namespace, b.Namespace)
+	case a.Name != b.Name:
+		return strings.Compare(a.Name, b.Name)
+	}
+	return strings.Compare(a.Column, b.Column)
 }
 
 // inputFields writes each input column once, with every way in which it is used.
+// It is most of a SQL task's event, so it writes its keys as literals.
 func (w *writer) inputFields(name string, sources []lineage.ColumnSource) {
-	if !slices.IsSortedFunc(sources, compareColumns) {
-		sources = slices.Clone(sources)
-		slices.SortStableFunc(sources, compareColumns)
+	sorted := make([]*lineage.ColumnSource, 0, 32)
+	for i := range sources {
+		sorted = append(sorted, &sources[i])
 	}
+	slices.SortStableFunc(sorted, compareColumns)
 	w.array(name)
-	for i := 0; i < len(sources); {
-		first := sources[i]
-		w.begin()
-		w.datasetID(first.DatasetID)
-		w.text("field", first.Column)
-		w.array("transformations")
-		for ; i < len(sources) && compareColumns(sources[i], first) == 0; i++ {
-			if use := sources[i]; use.Type != "" {
-				w.begin()
-				w.text("type", use.Type)
+	for i := 0; i < len(sorted); {
+		first := sorted[i]
+		w.literal(`{"namespace":`)
+		w.quote(first.Namespace)
+		w.literal(`"name":`)
+		w.quote(first.Name)
+		w.literal(`"field":`)
+		w.quote(first.Column)
+		w.literal(`"transformations":[`)
+		for ; i < len(sorted) && compareColumns(sorted[i], first) == 0; i++ {
+			if use := sorted[i]; use.Type != "" {
+				w.literal(`{"type":`)
+				w.quote(use.Type)
 				w.optional("subtype", use.Subtype)
 				w.end()
 			}

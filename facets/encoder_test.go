@@ -323,6 +323,10 @@ func TestAnyTextAndAnyCapGiveOneLineOfJSONWithEveryDataset(t *testing.T) {
 		if !json.Valid(body) || !utf8.Valid(body) || bytes.ContainsRune(body, '\n') || len(body) > limit {
 			t.Fatalf("%d bytes: %s", len(body), body)
 		}
+		if got, want := gjson.Parse(string(render(func(w *writer) { w.quote(report.Lineage.SQL) }))).Str,
+			strings.ReplaceAll(string([]rune(report.Lineage.SQL)), "\x00", "\ufffd"); got != want {
+			t.Fatalf("%q is read back as %q", want, got)
+		}
 		if got := gjson.GetBytes(body, "[inputs.#,outputs.#,run.facets.parent.job.name]").Raw; got != `[4,1,"shapes"]` {
 			t.Fatalf("got %s", got)
 		}
@@ -374,10 +378,18 @@ func TestOutputIsLinearInTheDAG(t *testing.T) {
 func BenchmarkEncode(b *testing.B) {
 	encoder := NewEncoder(Options{MaxEventBytes: 1_000_000, PartialSchemas: true})
 	query := sqlReport(b)
+	wide := sqlReport(b)
+	for i := range 12 {
+		source := lineage.ColumnSource{DatasetID: table(fmt.Sprint("source_", i%3)), Column: fmt.Sprint("column_", i), Type: "INDIRECT", Subtype: "JOIN"}
+		output := &wide.Lineage.Outputs[0]
+		output.Influences = append(output.Influences, source)
+		output.Columns = append(output.Columns, lineage.ColumnLineage{Name: source.Column, Sources: []lineage.ColumnSource{source}})
+	}
 	for name, report := range map[string]*lineage.Report{
-		"SQL task":  query,
-		"Bash task": tryReport(query.DAG, query.DAG.Tasks["bash"], lineage.Complete),
-		"DAG start": {DAG: query.DAG, Transition: lineage.Transition{Event: lineage.Start, Time: noon, Run: query.Run}},
+		"15 columns": wide,
+		"SQL task":   query,
+		"Bash task":  tryReport(query.DAG, query.DAG.Tasks["bash"], lineage.Complete),
+		"DAG start":  {DAG: query.DAG, Transition: lineage.Transition{Event: lineage.Start, Time: noon, Run: query.Run}},
 	} {
 		b.Run(name, func(b *testing.B) {
 			b.ReportAllocs()

@@ -2,6 +2,7 @@ package facets
 
 import (
 	"bytes"
+	"encoding/binary"
 	"encoding/json"
 	"strconv"
 	"time"
@@ -158,6 +159,19 @@ var needsCare = func() (marks [256]bool) {
 	return marks
 }()
 
+// plainPrefix skips, eight at a time, the bytes that need no care.
+func plainPrefix(text string) (length int) {
+	const ones, highs = 0x0101010101010101, 0x8080808080808080
+	for ; length+8 <= len(text); length += 8 {
+		word := binary.LittleEndian.Uint64([]byte(text[length : length+8]))
+		// A byte's high bit ends up set if it was, or if a subtraction borrows from it.
+		if (word|(word-ones*' ')|((word^ones*'"')-ones)|((word^ones*'\\')-ones))&highs != 0 {
+			break
+		}
+	}
+	return length
+}
+
 // quote writes a string. NUL becomes U+FFFD as invalid UTF-8 does, since a
 // backend on PostgreSQL refuses an event that holds one.
 func (w *writer) quote(text string) {
@@ -165,7 +179,7 @@ func (w *writer) quote(text string) {
 	b := w.b
 	b = append(b, '"')
 	copied := 0
-	for i := 0; i < len(text); i++ {
+	for i := plainPrefix(text); i < len(text); i++ {
 		c := text[i]
 		if !needsCare[c] {
 			continue

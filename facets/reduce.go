@@ -97,7 +97,7 @@ func reduce(datasets []lineage.Dataset, trimmers []trimmer, condition string) []
 		for i, column := range dataset.Columns {
 			dataset.Columns[i].Sources = trimSources(column.Sources, trimmers)
 		}
-		key := string(render(func(w *writer) { w.dataset(&dataset, nil, "", inputFacets) }))
+		key := string(render(func(w *writer) { w.dataset(&dataset, &namedColumns{}, "", inputFacets) }))
 		place, seen := places[key]
 		if !seen {
 			place, places[key] = len(reduced), len(reduced)

@@ -74,6 +74,8 @@ type Edges struct {
 // Task is a task of a serialized DAG.
 type Task struct {
 	ID string `json:"id"`
+	// DisplayName is set where the author gave one.
+	DisplayName string `json:"displayName,omitempty"`
 	// Class is the operator's short class name, and Module its Python module.
 	Class  string `json:"class,omitempty"`
 	Module string `json:"module,omitempty"`

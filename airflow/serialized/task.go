@@ -63,6 +63,7 @@ func parseTask(encoded gjson.Result, format int, defaults object, dagParams para
 	}
 
 	task.Owner = stored.take("owner").text()
+	task.DisplayName = stored.take("_task_display_name", "_task_display_property_value").text()
 	task.CallableName = stored.take("python_callable_name").text()
 	task.Inlets = iolets(stored.take("inlets", "_inlets"))
 	task.Outlets = iolets(stored.take("outlets", "_outlets"))

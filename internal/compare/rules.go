@@ -31,6 +31,7 @@ var rules = []rule{
 	{"not-rendered", Companion, false, notRendered},
 	{"more-sql", Companion, false, readsMoreSQL},
 	{"more-sql", Companion, true, queryOfUnparsedSQL},
+	{"assets", Companion, false, translatesAsset},
 	{"more-detail", Companion, false, addsDetail},
 	{"own-columns", Companion, false, correctsColumns},
 	{"catalog", Logs, false, needsCatalog},
@@ -200,6 +201,15 @@ func queryOfUnparsedSQL(s *seen) bool {
 	return provider != nil && agent != nil && len(agent.datasets) > 0 && providerMissedSQL(provider, agent)
 }
 
+// translatesAsset is about an asset that the provider lists and makes no dataset of.
+func translatesAsset(s *seen) bool {
+	if s.Kind != KindDataset || s.provider != "" {
+		return false
+	}
+	list := map[string]string{"input": "task.inlets_list.#.uri", "output": "task.outlets_list.#.uri"}[s.Field]
+	return slices.ContainsFunc(s.providerRun.Facet("run.airflow", list).Array(), func(uri gjson.Result) bool { return uri.Str == s.Dataset })
+}
+
 func addsDetail(s *seen) bool {
 	return s.provider == "" && s.in("job.sql.dialect", "output.lifecycleStateChange", "columnLineage.transformations", "columnLineage.dataset")
 }
@@ -242,16 +252,21 @@ var positionalInsert = regexp.MustCompile(`(?i)\bINSERT\s+INTO\s+[^\s(]+\s+(SELE
 // storedAttributes are in every serialized task, so the agent must have them.
 var storedAttributes = []string{
 	"depends_on_past", "downstream_task_ids", "execution_timeout", "executor_config", "inlets", "inlets_list", "mapped",
-	"max_active_tis_per_dag", "max_retry_delay", "operator_class", "operator_class_path", "outlets", "outlets_list", "owner",
+	"max_active_tis_per_dag", "max_retry_delay", "operator_class", "operator_class_path", "owner",
 	"priority_weight", "queue", "retries", "retry_delay", "task_group", "task_id", "trigger_rule", "upstream_task_ids",
 }
 
 func onlyInTheWorker(s *seen) bool {
-	if name := s.attribute(); name != "" {
+	if name := s.attribute(); strings.HasPrefix(name, "outlets") {
+		// The events that the task sent while it ran follow the outlets that it declares.
+		sent := s.providerRun.Facet("run.airflow", `task.outlets_list.#(type!="asset")#|#`).Int()
+		return sent > 0 && strings.HasPrefix(s.provider, strings.TrimSuffix(s.agent, `]"`))
+	} else if name != "" {
 		stored := slices.ContainsFunc(storedAttributes, func(known string) bool { return strings.HasPrefix(name, known) })
 		return s.agent == "" && !stored
 	}
-	if s.in("run.airflow.taskInstance.expanded_ti_count", "run.airflow.taskInstance.loop.decision", "run.airflow.taskInstance.loop.trajectory") {
+	if s.in("run.airflow.taskInstance.expanded_ti_count", "run.airflow.taskInstance.loop.decision", "run.airflow.taskInstance.loop.trajectory",
+		"run.test", "input.dataQualityAssertions") {
 		return s.agent == ""
 	}
 	if s.in("run.errorMessage.stackTrace") {

@@ -76,7 +76,7 @@ def build() -> Any:
         BashOperator.partial(task_id="listed").expand_kwargs([{"bash_command": "a"}, {"bash_command": "b"}])
         SqlSensor(task_id="sensor", conn_id="shop", sql="SELECT 1", mode="reschedule")
         EmptyOperator(task_id="publish", outlets=[Asset("s3://bucket/done")])
-        TriggerDagRunOperator(task_id="trigger", trigger_dag_id="other")
+        TriggerDagRunOperator(task_id="trigger", trigger_dag_id="other", task_display_name="Trigger it")
 
         @task
         def names() -> list[str]:
