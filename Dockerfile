@@ -9,10 +9,9 @@ RUN CGO_ENABLED=0 go build -trimpath -ldflags=-s -o /out/ol-agent ./cmd/ol-agent
 FROM gcr.io/distroless/static-debian12:nonroot
 COPY --from=build /out/ol-agent /usr/local/bin/ol-agent
 COPY --from=build --chown=nonroot:nonroot /out/state /var/lib/ol-agent
-# Loopback inside a container would be out of reach of a published port.
-ENV AIRFLOW__OL_AGENT__STATE=/var/lib/ol-agent \
-    AIRFLOW__OL_AGENT__LISTEN=0.0.0.0:8795
+ENV AIRFLOW__OL_AGENT__STATE=/var/lib/ol-agent
 VOLUME /var/lib/ol-agent
+# To publish it, set AIRFLOW__OL_AGENT__LISTEN=0.0.0.0:8795 and AIRFLOW__OL_AGENT__PAGE_TOKEN.
 EXPOSE 8795
 ENTRYPOINT ["/usr/local/bin/ol-agent"]
 CMD ["run"]

@@ -3,7 +3,8 @@
 #   docker compose up --build
 #
 # Marquez's page is then at http://localhost:3000, Airflow's at :8080 and the
-# agent's at :8795. Every password here is an example's, so ports are published
+# agent's at :8795 (any user name, with the password example-page-token).
+# Every password here is an example's, so ports are published
 # on loopback only. The files in e2e/stack serve the end-to-end tests too.
 name: ol-agent
 
@@ -55,6 +56,8 @@ services:
       AIRFLOW__LOGGING__BASE_LOG_FOLDER: /opt/airflow/logs
       AIRFLOW__OPENLINEAGE__TRANSPORT: '{"type": "http", "url": "http://marquez:5000"}'
       AIRFLOW_CONN_POSTGRES_DEFAULT: postgres://postgres:5432/shop
+      AIRFLOW__OL_AGENT__LISTEN: 0.0.0.0:8795
+      AIRFLOW__OL_AGENT__PAGE_TOKEN: example-page-token
     ports: ["127.0.0.1:8795:8795"]
     volumes:
       - airflow-logs:/opt/airflow/logs:ro

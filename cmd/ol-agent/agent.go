@@ -20,6 +20,7 @@ import (
 	"github.com/ol-agent/ol-agent/internal/mask"
 	"github.com/ol-agent/ol-agent/internal/pipeline"
 	"github.com/ol-agent/ol-agent/internal/state"
+	"github.com/ol-agent/ol-agent/internal/web"
 	"github.com/ol-agent/ol-agent/transport"
 )
 
@@ -50,6 +51,8 @@ type agent struct {
 	dispatcher   *delivery.Dispatcher
 	pipeline     *pipeline.Pipeline
 	closers      []func()
+	// page is nil for a command that serves none.
+	page *web.Server
 }
 
 func newAgent(cfg *config.Config) *agent {
@@ -124,8 +127,12 @@ func (a *agent) assemble(ctx context.Context) error {
 	if options.Witness, err = a.newWitness(); err != nil {
 		return err
 	}
-	a.dispatcher = delivery.New(delivery.Options{Store: a.store, Destinations: a.destinations, Log: a.log, Mask: a.masker.Text})
+	sending := delivery.Options{Store: a.store, Destinations: a.destinations, Log: a.log, Mask: a.masker.Text}
 	options.Source, options.Store, options.Secrets, options.Extractor = a.source, a.store, a.conns, extractor
+	if a.page != nil {
+		sending.Attempted, options.Extractor = a.page.Attempted, a.page.Measure(extractor)
+	}
+	a.dispatcher = delivery.New(sending)
 	options.Destinations, options.Dispatcher = a.destinations, a.dispatcher
 	a.pipeline = pipeline.New(options)
 	return nil
@@ -173,6 +180,7 @@ func (a *agent) openSource(ctx context.Context) error {
 		if !a.reachedBefore(ctx) {
 			return fmt.Errorf("%w; check the address, and that the server is up", err)
 		}
+		a.show(web.Starting, "waiting for Airflow: "+err.Error())
 		if !waiting {
 			a.log.Warn().Err(err).Msg("waiting for Airflow")
 		}

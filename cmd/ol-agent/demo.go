@@ -15,6 +15,7 @@ import (
 	"github.com/ol-agent/ol-agent/internal/config"
 	"github.com/ol-agent/ol-agent/internal/demo"
 	"github.com/ol-agent/ol-agent/internal/state"
+	"github.com/ol-agent/ol-agent/internal/web"
 	"github.com/ol-agent/ol-agent/lineage"
 )
 
@@ -43,6 +44,11 @@ func newDemoCommand() *cobra.Command {
 				if a.shadow = events; events == "" {
 					a.shadow = filepath.Join(home, "events.jsonl")
 				}
+				if !once {
+					if err := a.serve(); err != nil {
+						return err
+					}
+				}
 				if err := a.assemble(cmd.Context()); err != nil {
 					return err
 				}
@@ -54,9 +60,12 @@ func newDemoCommand() *cobra.Command {
 					return err
 				}
 				fmt.Fprintf(cmd.OutOrStdout(), "%d DAG runs gave %d OpenLineage events.\n", result.Runs, result.Events)
-				if !once {
-					<-cmd.Context().Done()
+				if once {
+					return nil
 				}
+				a.show(web.Demo, "a recorded Airflow was read once, and nothing leaves this machine")
+				fmt.Fprintf(cmd.OutOrStdout(), "The page is at %s until you press Ctrl-C.\n", a.page.URL())
+				<-cmd.Context().Done()
 				return nil
 			})
 		},
@@ -80,6 +89,7 @@ func demoSettings(ctx context.Context, home, listen string) (*config.Config, err
 	}
 	if listen != "" {
 		env["AIRFLOW__OL_AGENT__LISTEN"] = listen
+		env["AIRFLOW__OL_AGENT__PAGE_TOKEN"] = os.Getenv("AIRFLOW__OL_AGENT__PAGE_TOKEN")
 	}
 	return config.Load(ctx, config.Sources{Options: declaredOptions, Env: env})
 }

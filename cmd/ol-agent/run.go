@@ -15,6 +15,7 @@ import (
 
 	"github.com/ol-agent/ol-agent/internal/pipeline"
 	"github.com/ol-agent/ol-agent/internal/state"
+	"github.com/ol-agent/ol-agent/internal/web"
 	"github.com/ol-agent/ol-agent/transport"
 )
 
@@ -51,6 +52,9 @@ func (a *agent) run(cmd *cobra.Command) error {
 	signal.Notify(hangups, syscall.SIGHUP)
 	defer signal.Stop(hangups)
 
+	if err := a.serve(); err != nil {
+		return err
+	}
 	if a.switchedOff() {
 		return a.idle(ctx)
 	}
@@ -67,6 +71,7 @@ func (a *agent) run(cmd *cobra.Command) error {
 		a.log.Warn().Msg("no destination is set, so nothing is sent; " + howToSetDestination)
 	}
 	a.warnOfOrphans(ctx)
+	a.show(web.Running, "")
 
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return a.lead(ctx, lease) })
@@ -92,6 +97,7 @@ func (a *agent) idle(ctx context.Context) error {
 	if err := a.openState(ctx); err != nil {
 		return err
 	}
+	a.show(web.Off, switches(a.cfg).Why)
 	lease, err := a.store.Acquire(ctx, state.Reading)
 	if errors.Is(err, state.ErrHeld) {
 		if !a.store.Shared() {

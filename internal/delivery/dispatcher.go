@@ -26,6 +26,8 @@ import (
 // Status is how a destination stands, as far as this process knows.
 type Status struct {
 	Destination string `json:"destination"`
+	// Sending is set while this process is the one that sends. Only then is the rest current.
+	Sending bool `json:"sending"`
 	// Waiting counts the messages in the outbox, and Oldest is when the first went in.
 	Waiting int       `json:"waiting"`
 	Oldest  time.Time `json:"oldest,omitzero"`
@@ -112,11 +114,13 @@ func (d *Dispatcher) sendUnderLease(ctx context.Context, i int) error {
 		return err
 	}
 	defer lease.Release()
-	return newQueue(d.options, d.pace, destination, lease).run(ctx, d.wakes[i], func(status Status) {
+	publish := func(status Status) {
 		d.mutex.Lock()
 		defer d.mutex.Unlock()
 		d.statuses[i] = status
-	})
+	}
+	defer publish(Status{Destination: d.options.Destinations[i].Name})
+	return newQueue(d.options, d.pace, destination, lease).run(ctx, d.wakes[i], publish)
 }
 
 // AwaitBacklog waits until no more than a number of bytes of history wait for

@@ -52,7 +52,7 @@ func newQueue(options Options, pace pace, destination transport.Destination, lea
 	return &queue{
 		Options: options, pace: pace, destination: destination, limits: limits, lease: lease,
 		log:   options.Log.With().Str("destination", destination.Name).Logger(),
-		lanes: map[string]*lane{}, landed: make(chan *batch, limits.InFlight), status: Status{Destination: destination.Name},
+		lanes: map[string]*lane{}, landed: make(chan *batch, limits.InFlight), status: Status{Destination: destination.Name, Sending: true},
 	}
 }
 

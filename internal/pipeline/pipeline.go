@@ -11,6 +11,7 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -68,10 +69,14 @@ type Status struct {
 	Standby bool `json:"standby"`
 	// CaughtUpAt is the start of the last poll that left nothing unread.
 	CaughtUpAt time.Time `json:"caughtUpAt,omitzero"`
+	// BeganAt is when this agent became the one that reads, and AdvancedAt when reading last moved on.
+	BeganAt    time.Time `json:"beganAt,omitzero"`
+	AdvancedAt time.Time `json:"advancedAt,omitzero"`
 	// Trouble says what keeps the agent from reading or recording, if anything does.
-	Trouble  string `json:"trouble,omitempty"`
-	OpenRuns int    `json:"openRuns"`
-	Pending  int    `json:"pending"`
+	Trouble      string    `json:"trouble,omitempty"`
+	TroubleSince time.Time `json:"troubleSince,omitzero"`
+	OpenRuns     int       `json:"openRuns"`
+	Pending      int       `json:"pending"`
 }
 
 // Pipeline reports one Airflow into one state.
@@ -92,6 +97,7 @@ type Pipeline struct {
 // New makes a Pipeline that is not yet running.
 func New(options Options) *Pipeline {
 	p := &Pipeline{Options: options}
+	p.status.begin()
 	p.definitions = newDefinitions(p)
 	p.policy.Store(options.Policy)
 	for _, destination := range options.Destinations {
@@ -116,6 +122,10 @@ func (p *Pipeline) update(change func(*Status)) {
 	change(&p.status)
 }
 
+func (s *Status) begin() { *s = Status{BeganAt: time.Now(), AdvancedAt: time.Now()} }
+
+func (p *Pipeline) advanced() { p.update(func(s *Status) { s.AdvancedAt = time.Now() }) }
+
 // errWrongAirflow is a database that was replaced under the agent.
 var errWrongAirflow = errors.New("the database is no longer the one that the state was written for; give the new one its own --state")
 
@@ -126,7 +136,7 @@ func (p *Pipeline) persist(ctx context.Context, action func() error) error {
 		switch {
 		case err == nil:
 			if failed {
-				p.update(func(s *Status) { s.Trouble = "" })
+				p.update(func(s *Status) { s.Trouble, s.TroubleSince = "", time.Time{} })
 				p.Log.Info().Msg("the agent goes on")
 			}
 			return nil
@@ -152,6 +162,7 @@ func (p *Pipeline) complain(err error) {
 		p.complainedAt = time.Now()
 		p.Log.Error().Err(err).Msg("the agent waits, and loses nothing")
 	}
+	p.status.TroubleSince = cmp.Or(p.status.TroubleSince, time.Now())
 	p.status.Trouble = p.Masker.Text(err.Error())
 }
 

@@ -62,7 +62,7 @@ type watched struct {
 // StandBy waits for another agent to give up reading, or to fall silent.
 func (p *Pipeline) StandBy(ctx context.Context) (*state.Lease, error) {
 	p.update(func(s *Status) { *s = Status{Standby: true} })
-	defer p.update(func(s *Status) { s.Standby = false })
+	defer p.update((*Status).begin)
 	return p.Store.Await(ctx, state.Reading)
 }
 
@@ -155,6 +155,7 @@ func (w *watcher) poll(ctx context.Context) (time.Duration, error) {
 		return 0, err
 	}
 	w.cursor = changes.Cursor
+	w.advanced()
 	if w.cursor != w.stored.cursor && (changes.More || time.Since(w.stored.at) > cursorLife) {
 		if err := w.Store.Write(ctx, w.lease, func(tx *state.Tx) error { return tx.SetMark(markCursor, w.cursor) }); err != nil {
 			return 0, err
@@ -215,6 +216,7 @@ func (w *watcher) report(ctx context.Context, refs []airflow.RunRef, summaries m
 		if err := w.record(ctx, r); err != nil {
 			return err
 		}
+		w.advanced()
 		for _, ref := range page {
 			if delete(w.open, ref.Key); ledgers[ref.Key].Open() {
 				w.open[ref.Key] = watched{RunRef: ref, fingerprint: ledgers[ref.Key].Fingerprint, readAt: r.began}

@@ -66,22 +66,51 @@ func (tx *Tx) ForgetLatest(dagID string, keep func(taskID string) bool) error {
 
 // LatestSince visits the jobs that have changed after a sequence number, in that order.
 func (s *Store) LatestSince(ctx context.Context, sequence int64, visit func(Latest) error) error {
-	return s.latest(ctx, "sequence > $1 ORDER BY sequence", sequence, visit)
+	return s.latest(ctx, "sequence > $1 ORDER BY sequence", visit, sequence)
 }
 
 // LatestOf visits a DAG's run, and then its tasks by name.
 func (s *Store) LatestOf(ctx context.Context, dagID string, visit func(Latest) error) error {
-	return s.latest(ctx, "dag_id = $1 ORDER BY task_id", dagID, visit)
+	return s.latest(ctx, "dag_id = $1 ORDER BY task_id", visit, dagID)
 }
 
-func (s *Store) latest(ctx context.Context, filter string, arg any, visit func(Latest) error) error {
+func (s *Store) latest(ctx context.Context, filter string, visit func(Latest) error, args ...any) error {
 	var sequence int64
 	var body sql.RawBytes
-	return s.each(ctx, "SELECT sequence, body FROM latest WHERE "+filter, []any{arg}, []any{&sequence, &body}, func() error {
+	return s.each(ctx, "SELECT sequence, body FROM latest WHERE "+filter, args, []any{&sequence, &body}, func() error {
 		latest := Latest{Sequence: sequence}
 		if err := unpack(body, &latest); err != nil {
 			return err
 		}
 		return visit(latest)
 	})
+}
+
+// LatestOfTask reads one job. If there is none, Report is nil.
+func (s *Store) LatestOfTask(ctx context.Context, dagID, taskID string) (found Latest, err error) {
+	err = s.latest(ctx, "dag_id = $1 AND task_id = $2", func(latest Latest) error {
+		found = latest
+		return nil
+	}, dagID, taskID)
+	return found, err
+}
+
+// CountLatest counts the jobs, which is how a reader learns that some were forgotten.
+func (s *Store) CountLatest(ctx context.Context) (count int, err error) {
+	err = s.each(ctx, "SELECT COUNT(*) FROM latest", nil, []any{&count}, func() error { return nil })
+	return count, err
+}
+
+// LatestNames lists a DAG's tasks, or with no DAG the DAGs.
+func (s *Store) LatestNames(ctx context.Context, dagID string) (names []string, err error) {
+	query, args := "SELECT DISTINCT dag_id FROM latest", []any(nil)
+	if dagID != "" {
+		query, args = "SELECT task_id FROM latest WHERE dag_id = $1 AND task_id <> ''", []any{dagID}
+	}
+	var name string
+	err = s.each(ctx, query, args, []any{&name}, func() error {
+		names = append(names, name)
+		return nil
+	})
+	return names, err
 }
