@@ -100,6 +100,10 @@ func (w *writer) dagRunInfo(report *lineage.Report) {
 	w.time("partition_date", run.PartitionDate)
 	w.optional("triggering_user_name", run.TriggeringUser)
 	w.optional("note", run.Note)
+	// Without versions, Airflow keeps only the newest form of a DAG.
+	if run.VersionID == "" && !run.StartedAt.IsZero() && report.DAG.StoredAt.After(run.StartedAt) {
+		w.flag("dag_edited_later", true)
+	}
 	// A worker is told less about the run than the scheduler knows.
 	if report.Try == nil {
 		w.optional("triggered_by", strings.ToLower(run.TriggeredBy))

@@ -57,7 +57,7 @@ func (e *Encoder) tryEvent(report *lineage.Report, self, parent, root *identity)
 
 func (e *Encoder) airflowFacet(w *writer, dag *renderedDAG, task *renderedTask, report *lineage.Report, runID string) {
 	var sent []asset
-	if report.Event != lineage.Start && !onAirflow2(report.Run) {
+	if report.Event != lineage.Start {
 		sent = sentAssets(report.Evidence.OutletEvents)
 	}
 	w.facet(runFacets, "airflow")

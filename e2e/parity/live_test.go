@@ -32,7 +32,7 @@ func TestLive(t *testing.T) {
 			}
 			var shadows []*shadow
 			options.Prepare = func(a *testenv.AirflowServer) {
-				for _, evidence := range []compare.Evidence{compare.Database} {
+				for _, evidence := range []compare.Evidence{compare.Database, compare.Logs, compare.Companion} {
 					shadows = append(shadows, startShadow(t, a, evidence))
 				}
 			}

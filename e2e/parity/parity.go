@@ -18,6 +18,10 @@ var Environ = []string{"AIRFLOW__OL_AGENT__QUERY_JOB_NAME=hll_query"}
 // Unintended lists the differences between two files of events that
 // docs/switching.md does not explain for that evidence. It is empty if there are none.
 func Unintended(providerFile, agentFile string, evidence compare.Evidence) string {
+	return unintended(providerFile, agentFile, evidence, func(compare.Difference) bool { return false })
+}
+
+func unintended(providerFile, agentFile string, evidence compare.Evidence, known func(compare.Difference) bool) string {
 	provider, err := compare.ReadPath(providerFile)
 	if err != nil {
 		return err.Error()
@@ -32,7 +36,7 @@ func Unintended(providerFile, agentFile string, evidence compare.Evidence) strin
 	}
 	var text strings.Builder
 	compare.WriteSummary(&text, result.Differences)
-	left := slices.DeleteFunc(result.Differences, func(d compare.Difference) bool { return d.Intended != "" })
+	left := slices.DeleteFunc(result.Differences, func(d compare.Difference) bool { return d.Intended != "" || known(d) })
 	if len(left) == 0 {
 		return ""
 	}
@@ -47,6 +51,10 @@ func Check(t *testing.T, providerFile, agentFile string, evidence compare.Eviden
 	if differences := Unintended(providerFile, agentFile, evidence); differences != "" {
 		t.Error(differences)
 	}
+	checkSchemas(t, agentFile)
+}
+
+func checkSchemas(t *testing.T, agentFile string) {
 	t.Run("schemas", func(t *testing.T) {
 		validator := spec.New(t)
 		events, err := os.ReadFile(agentFile)

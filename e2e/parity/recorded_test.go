@@ -30,6 +30,7 @@ func must(t testing.TB, err error) {
 func agentCommand(t *testing.T, home string, evidence compare.Evidence, args ...string) *exec.Cmd {
 	cmd := exec.Command(testenv.Binary(t), append(args, "--state", t.TempDir())...)
 	cmd.Env = append(slices.Clone(Environ), "AIRFLOW_HOME="+home)
+	cmd.Env = append(cmd.Env, fmt.Sprint("AIRFLOW__OL_AGENT__COMPANION=", evidence == compare.Companion))
 	if evidence == compare.Database {
 		cmd.Args = append(cmd.Args, "--logs", filepath.Join(home, "none"))
 	}
@@ -51,13 +52,29 @@ func TestRecorded(t *testing.T) {
 				t.Skip(err)
 			}
 			r := recording.Open(t, version)
-			for _, evidence := range []compare.Evidence{compare.Database} {
+			for _, evidence := range []compare.Evidence{compare.Database, compare.Logs} {
 				t.Run(compare.EvidenceNames[evidence], func(t *testing.T) {
-					Check(t, r.ProviderEvents, backfill(t, r, evidence), evidence)
+					events := backfill(t, r, evidence)
+					known := func(d compare.Difference) bool { return version == "2.11" && isOverwrittenByMark(d) }
+					if differences := unintended(r.ProviderEvents, events, evidence, known); differences != "" {
+						t.Error(differences)
+					}
+					checkSchemas(t, events)
 				})
 			}
 		})
 	}
+}
+
+// isOverwrittenByMark names the two finished tasks that the scenario marks. On
+// Airflow 2 the provider misses the mark and a backfill the outcome before it,
+// so no event shows that this is the intended difference "marks".
+func isOverwrittenByMark(d compare.Difference) bool {
+	if d.Job == "marked_finished" {
+		return d.Field == "run.airflowState.tasksState.to_failed"
+	}
+	return slices.Contains([]string{"marked_finished.to_failed", "marked_blocking.fails"}, d.Job) &&
+		slices.Contains([]string{"end", "run.airflow.taskInstance.state", "run.errorMessage"}, d.Field)
 }
 
 // Each fault is put into the events of one job, and no rule may excuse it.

@@ -24,8 +24,10 @@ type rule struct {
 var rules = []rule{
 	{"start-and-end", Companion, false, completesTheRun},
 	{"marks", Companion, false, followsTheMark},
+	{"marks", Companion, true, markedOnAirflow2},
 	{"marked-skipped", Companion, true, markedSkipped},
 	{"cleared-runs", Companion, false, overwrittenByClear},
+	{"edited-dags", Companion, false, editedLater},
 	{"scheduler-details", Companion, false, fromTheScheduler},
 	{"secrets", Companion, false, masked},
 	{"not-rendered", Companion, false, notRendered},
@@ -78,6 +80,10 @@ func (r *Run) hasProblem(kinds ...string) bool {
 	})
 }
 
+func (r *Run) onAirflow2() bool {
+	return strings.HasPrefix(r.Facet("run.processing_engine", "version").Str, "2.")
+}
+
 func (r *Run) isTask() bool { return r.Facet("job.jobType", "jobType").Str == "TASK" }
 
 func (r *Run) datasetFacet(side, name, facet string) string {
@@ -119,6 +125,10 @@ func followsTheMark(s *seen) bool {
 			return s.providers.byID[try.ID] != nil && s.providers.byID[try.ID].wasMarked()
 		})
 	}
+	// Airflow 2 tells no listener of a mark, so only the agent has a second end.
+	if run.onAirflow2() && len(s.agentRun.ends) > 1 && s.agentRun.ends[0] == run.State {
+		return s.in("end", "run.errorMessage", "run.airflow.taskInstance.state")
+	}
 	if s.Field == "end" {
 		return slices.Contains(run.ends, s.agent) || s.agent == "COMPLETE" && s.stoppedAsSkipped()
 	}
@@ -131,6 +141,12 @@ func (s *seen) stoppedAsSkipped() bool {
 	parent := s.providers.byID[s.providerRun.parentID()]
 	return s.agentRun.Facet("run.airflow", "taskInstance.state").Str == "skipped" &&
 		parent != nil && parent.Facet("run.errorMessage", "message").Str == "timed_out"
+}
+
+// markedOnAirflow2 is a task that was marked before its first try.
+func markedOnAirflow2(s *seen) bool {
+	run := s.agentRun
+	return run != nil && run.onAirflow2() && run.Facet("run.airflow", "taskInstance.try_number").Raw == "0"
 }
 
 func markedSkipped(s *seen) bool {
@@ -147,16 +163,26 @@ func overwrittenByClear(s *seen) bool {
 		s.in("run.airflowDagRun.dagRun.inferred", "run.airflowState.tasksState", "run.airflowState.tasksDuration")
 }
 
+func editedLater(s *seen) bool {
+	const mark = "dagRun.dag_edited_later"
+	return s.Kind == KindFacet && s.Dataset == "" &&
+		(s.agentRun.Facet("run.airflow", mark).Bool() || s.agentRun.Facet("run.airflowDagRun", mark).Bool())
+}
+
 // fromTheScheduler is about a try that was lost with its worker, which the
 // provider describes from the scheduler's objects.
 func fromTheScheduler(s *seen) bool {
-	facet := s.providerRun.facets["run.airflow"]
-	if !gjson.Get(facet, "dagRun.triggered_by").Exists() || s.agent != "" {
+	if s.in("run.errorMessage") && lostWorker.MatchString(s.providerRun.Facet("run.errorMessage", "message").Str) {
+		return true
+	}
+	if !s.providerRun.Facet("run.airflow", "dagRun.triggered_by").Exists() || s.agent != "" {
 		return false
 	}
-	return s.in("run.errorMessage", "run.airflow.taskInstance.pool", "run.airflow.taskInstance.queued_dttm", "run.airflow.dagRun.triggered_by",
+	return s.in("run.airflow.taskInstance.pool", "run.airflow.taskInstance.queued_dttm", "run.airflow.dagRun.triggered_by",
 		"run.airflow.dagRun.dag_bundle_name", "run.airflow.dagRun.dag_bundle_version", "run.airflow.dagRun.dag_version_id", "run.airflow.dagRun.dag_version_number")
 }
+
+var lostWorker = regexp.MustCompile(`^(\{'DAG Id': |Executor .* reported that the task instance)`)
 
 func masked(s *seen) bool {
 	if strings.HasPrefix(s.attribute(), "parameters") {
@@ -173,9 +199,10 @@ func masked(s *seen) bool {
 	return err == nil && pattern.MatchString(s.provider)
 }
 
-// notRendered is about a template that failed, so that the try never started.
+// notRendered is about a template that failed, so that the try never started, or
+// a command that a later try has overwritten.
 func notRendered(s *seen) bool {
-	return !s.providerRun.Started && s.agentRun.hasProblem("not_rendered") &&
+	return (!s.providerRun.Started || s.providerRun.facets["job.sourceCode"] != "") && s.agentRun.hasProblem("not_rendered") &&
 		(s.isLineage() && s.agent == "" || s.in("run.extractionError") && s.provider == "")
 }
 
@@ -203,14 +230,24 @@ func queryOfUnparsedSQL(s *seen) bool {
 
 // translatesAsset is about an asset that the provider lists and makes no dataset of.
 func translatesAsset(s *seen) bool {
+	run := s.providerRun
+	// On Airflow 2 the provider does not resolve aliases.
+	if run.onAirflow2() && s.agentRun.Facet("run.airflow", `task.outlets_list.#(type=="asset_event_from_alias")`).Exists() {
+		if run = s.agentRun; strings.HasPrefix(s.attribute(), "outlets") {
+			return true
+		}
+	}
 	if s.Kind != KindDataset || s.provider != "" {
 		return false
 	}
 	list := map[string]string{"input": "task.inlets_list.#.uri", "output": "task.outlets_list.#.uri"}[s.Field]
-	return slices.ContainsFunc(s.providerRun.Facet("run.airflow", list).Array(), func(uri gjson.Result) bool { return uri.Str == s.Dataset })
+	return slices.ContainsFunc(run.Facet("run.airflow", list).Array(), func(uri gjson.Result) bool { return uri.Str == s.Dataset })
 }
 
 func addsDetail(s *seen) bool {
+	if s.providerRun.onAirflow2() && (s.provider == "" && s.Field == "run.jobDependencies" || s.provider == `""` && s.agent == `"timed_out"`) {
+		return true
+	}
 	return s.provider == "" && s.in("job.sql.dialect", "output.lifecycleStateChange", "columnLineage.transformations", "columnLineage.dataset")
 }
 
@@ -270,8 +307,12 @@ func onlyInTheWorker(s *seen) bool {
 		return s.agent == ""
 	}
 	if s.in("run.errorMessage.stackTrace") {
-		// A log has the frames, but not their lines of source.
-		return lastLine(s.provider) == lastLine(s.agent)
+		// A log has the frames and the exception's name, but not the source or the module.
+		return s.agent != "" && strings.HasSuffix(lastLine(s.provider), lastLine(s.agent))
+	}
+	if s.Field == "job.sourceCode" && s.providerRun.onAirflow2() {
+		// Airflow 2 does not store which function a task calls.
+		return s.agent == "" && s.providerRun.Facet("job.sourceCode", "language").Str == "python"
 	}
 	// An operator with lineage methods of its own, which only the provider knows.
 	hasNoExtractor := s.agentRun.facets["run.unknownSourceAttribute"] != "" && s.providerRun.facets["run.unknownSourceAttribute"] == ""
