@@ -53,7 +53,8 @@ type Source struct {
 	definitions *lru.Cache[airflow.DAGRef, *definition]
 	triggers    *lru.Cache[airflow.RunRef, *lineage.TryRef]
 	// marks holds when a task was seen to change long after its end.
-	marks *lru.Cache[instanceKey, time.Time]
+	marks       *lru.Cache[instanceKey, time.Time]
+	connections connectionCache
 }
 
 var _ airflow.Source = (*Source)(nil)
