@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/tidwall/gjson"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -108,24 +109,34 @@ func (f *sqlFlags) options() (sqllineage.Options, error) {
 		return options, err
 	}
 	defer file.Close()
-	var columns map[string][]string
-	if err := json.NewDecoder(withoutBOM(file)).Decode(&columns); err != nil {
+	text, err := io.ReadAll(withoutBOM(file))
+	if err != nil {
+		return options, err
+	}
+	if err := json.Unmarshal(text, new(map[string][]string)); err != nil {
 		return options, fmt.Errorf(`%s is not like {"schema.table": ["column", ...]}: %w`, f.columns, err)
 	}
-	options.Columns = columnsByName(columns)
+	options.Columns = columnsByName(gjson.ParseBytes(text))
 	return options, nil
 }
 
 // columnsByName looks a table up in any letter case, by its whole name or else by a shorter one.
-func columnsByName(columns map[string][]string) func(sqllineage.Table) []string {
-	lower := make(map[string][]string, len(columns))
-	for name, list := range columns {
-		lower[strings.ToLower(name)] = list
+func columnsByName(tables gjson.Result) func(sqllineage.Table) []string {
+	if !tables.IsObject() {
+		return nil
+	}
+	lists := map[string]gjson.Result{}
+	for name, list := range tables.ForEach {
+		lists[strings.ToLower(name.Str)] = list
 	}
 	return func(table sqllineage.Table) []string {
 		for name, more := strings.ToLower(table.String()), true; more; _, name, more = strings.Cut(name, ".") {
-			if list, ok := lower[name]; ok {
-				return list
+			if list := lists[name]; list.IsArray() {
+				columns := make([]string, 0, strings.Count(list.Raw, ",")+1)
+				for _, column := range list.ForEach {
+					columns = append(columns, column.Str)
+				}
+				return columns
 			}
 		}
 		return nil

@@ -6,23 +6,16 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"runtime/debug"
 	"slices"
 	"strings"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/ol-agent/ol-agent/sqllineage"
 )
 
-// sqlCase is a line of the input of `sql --batch`.
-type sqlCase struct {
-	ID              json.RawMessage     `json:"id"`
-	Dialect         string              `json:"dialect"`
-	SQL             *string             `json:"sql"`
-	DefaultDatabase string              `json:"default_database"`
-	DefaultSchema   string              `json:"default_schema"`
-	Schema          map[string][]string `json:"schema"`
-}
-
-// sqlAnswer is a line of its output. Names are in lower case, and sources are the direct ones.
+// sqlAnswer is a line of the output of `sql --batch`. Names are in lower case, and sources are the direct ones.
 type sqlAnswer struct {
 	ID             json.RawMessage      `json:"id"`
 	Inputs         []string             `json:"inputs"`
@@ -32,10 +25,14 @@ type sqlAnswer struct {
 	Problems       []sqllineage.Problem `json:"problems"`
 }
 
+const batchBuffer = 1 << 16
+
 // answerSQLCases answers every line, also after one that is wrong.
 func answerSQLCases(in io.Reader, out io.Writer, defaults sqllineage.Options) error {
-	lines := bufio.NewReader(withoutBOM(in))
-	writer := bufio.NewWriter(out)
+	// Nothing outlives its line, so the heap is tiny and would be collected all the time.
+	debug.SetGCPercent(400)
+	lines := bufio.NewReaderSize(withoutBOM(in), batchBuffer)
+	writer := bufio.NewWriterSize(out, batchBuffer)
 	encoder := json.NewEncoder(writer)
 	encoder.SetEscapeHTML(false)
 	var firstMistake error
@@ -67,28 +64,51 @@ func answerSQLCases(in io.Reader, out io.Writer, defaults sqllineage.Options) er
 	}
 }
 
-func answerSQLCase(line string, options sqllineage.Options) (sqlAnswer, error) {
-	var c sqlCase
-	err := json.Unmarshal([]byte(line), &c)
-	answer := sqlAnswer{ID: c.ID, Inputs: []string{}, Outputs: []string{}, Columns: map[string][]string{}, AssumedColumns: map[string][]string{}}
-	if err == nil && c.SQL == nil {
+// readSQLCase sets the options that a line gives. It reads with gjson, because
+// encoding/json would take longer than the analysis.
+func readSQLCase(line string, options *sqllineage.Options) (id json.RawMessage, sql string, err error) {
+	if !gjson.Valid(line) {
+		return nil, "", errors.New("the case is not valid JSON")
+	}
+	var script gjson.Result
+	var database, schema string
+	gjson.Parse(line).ForEach(func(key, value gjson.Result) bool {
+		switch key.Str {
+		case "id":
+			id = json.RawMessage(value.Raw)
+		case "sql":
+			script = value
+		case "dialect":
+			if value.Type != gjson.Null {
+				options.Dialect, err = sqllineage.DialectNamed(value.String())
+			}
+		case "default_database":
+			database = value.Str
+		case "default_schema":
+			schema = value.Str
+		case "schema":
+			options.Columns = columnsByName(value)
+		}
+		return true
+	})
+	if schema != "" {
+		options.DefaultDatabase, options.DefaultSchema = database, schema
+	} else if database != "" {
+		options.DefaultDatabase, options.DefaultSchema = "", database
+	}
+	if script.Type != gjson.String {
 		err = errors.New(`the case has no "sql"`)
 	}
-	if err == nil && c.Dialect != "" {
-		options.Dialect, err = sqllineage.DialectNamed(c.Dialect)
-	}
+	return id, script.Str, err
+}
+
+func answerSQLCase(line string, options sqllineage.Options) (sqlAnswer, error) {
+	id, sql, err := readSQLCase(line, &options)
+	answer := sqlAnswer{ID: id, Inputs: []string{}, Outputs: []string{}, Columns: map[string][]string{}, AssumedColumns: map[string][]string{}}
 	if err != nil {
 		return answer, err
 	}
-	if c.DefaultSchema != "" {
-		options.DefaultDatabase, options.DefaultSchema = c.DefaultDatabase, c.DefaultSchema
-	} else if c.DefaultDatabase != "" {
-		options.DefaultDatabase, options.DefaultSchema = "", c.DefaultDatabase
-	}
-	if c.Schema != nil {
-		options.Columns = columnsByName(c.Schema)
-	}
-	result := sqllineage.Analyze(*c.SQL, options)
+	result := sqllineage.Analyze(sql, options)
 	answer.Problems = result.Problems
 	for _, table := range result.Inputs {
 		answer.Inputs = append(answer.Inputs, strings.ToLower(table.String()))
@@ -105,13 +125,19 @@ func answerSQLCase(line string, options sqllineage.Options) (sqlAnswer, error) {
 }
 
 func addDirectSources(into map[string][]string, table sqllineage.Table, columns []sqllineage.Column) {
+	var from sqllineage.Table
+	target, origin := strings.ToLower(table.String()), ""
 	for _, column := range columns {
-		key := strings.ToLower(table.String() + "." + column.Name)
+		key := target + "." + strings.ToLower(column.Name)
 		sources := into[key]
 		for _, source := range column.Sources {
-			if source.Subtype.Direct() {
-				sources = append(sources, strings.ToLower(source.Table.String()+"."+source.Column))
+			if !source.Subtype.Direct() {
+				continue
 			}
+			if source.Table != from {
+				from, origin = source.Table, strings.ToLower(source.Table.String())
+			}
+			sources = append(sources, origin+"."+strings.ToLower(source.Column))
 		}
 		if sources != nil {
 			into[key] = sortedOnce(sources)
