@@ -127,7 +127,7 @@ func (a *analyzer) guard(tables bool, work func()) (finished bool) {
 
 func (a *analyzer) reset() {
 	a.options, a.variables, a.routines, a.selected, a.problems = Options{}, nil, nil, nil, a.problems[:0]
-	a.lastSelect, a.into = nil, nil
+	a.lastSelect, a.into, a.tracer.spare = nil, nil, nil
 	a.catalog.reset()
 	a.values.Reset()
 	a.valueLists.Reset()

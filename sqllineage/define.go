@@ -35,8 +35,15 @@ func (a *analyzer) create(s *ast.Statement, rows *relation) {
 		return
 	}
 	change := Create
+	dropped := table.output != nil && table.output.lifecycle == Drop
 	if target.Overwrites {
 		change = Overwrite
+	} else if s.IfAbsent && !dropped && s.Query == nil {
+		// Such a statement mostly finds its table there, with the columns that the caller knows.
+		if change = ""; !a.shapeOf(table).open {
+			a.markWritten(table, change)
+			return
+		}
 	}
 	if s.Query == nil && !s.Clones && (like != nil || target.Columns != nil) {
 		a.markWritten(table, change)

@@ -156,6 +156,8 @@ func (a *analyzer) choose(found *candidates, name ast.Name, pos int32) (*value, 
 
 func (a *analyzer) fromRest(r *rest, name ast.Name) (*value, bool) {
 	switch {
+	case name.Text == "":
+		return nil, false
 	case r.parts == nil && r.table != nil:
 		return a.leafOf(r.table, name), true
 	case r.parts == nil:

@@ -32,6 +32,9 @@ func (t Table) String() string {
 	if t.Location != "" {
 		return t.Location
 	}
+	if t.Server == "" && t.Database != "" && t.Schema != "" {
+		return t.Database + "." + t.Schema + "." + t.Name
+	}
 	parts := make([]string, 0, 4)
 	for _, part := range [...]string{t.Server, t.Database, t.Schema, t.Name} {
 		if part != "" {

@@ -13,7 +13,10 @@ import (
 type tracer struct {
 	visit            uint32
 	pending          []step
-	certain, assumed []Source
+	certain, assumed []step
+	// expected is how many more sources are likely, and spare the room for them.
+	expected int
+	spare    []Source
 }
 
 type step struct {
@@ -58,11 +61,10 @@ func (a *analyzer) trace(root *value) (certain, assumed []Source) {
 		switch {
 		case v.leaf != nil:
 			a.spend(16)
-			found := Source{Table: v.leaf.table.name, Column: v.leaf.name.Text, Quoted: v.leaf.name.Quoted, Subtype: subtypes[at.use]}
 			if at.assumed {
-				t.assumed = append(t.assumed, found)
+				t.assumed = append(t.assumed, at)
 			} else {
-				t.certain = append(t.certain, found)
+				t.certain = append(t.certain, at)
 			}
 		case v.doubt != nil:
 			if at.value = a.settle(v.doubt, at.use); at.value != nil {
@@ -73,7 +75,24 @@ func (a *analyzer) trace(root *value) (certain, assumed []Source) {
 			t.pending = append(t.pending, step{v.inputs[i], at.use, at.assumed})
 		}
 	}
-	return append([]Source(nil), t.certain...), append([]Source(nil), t.assumed...)
+	return t.keep(t.certain), t.keep(t.assumed)
+}
+
+// keep turns findings into sources, which share their allocation with later ones.
+func (t *tracer) keep(found []step) []Source {
+	if len(found) == 0 {
+		return nil
+	}
+	if len(found) > len(t.spare) {
+		t.spare = make([]Source, len(found)+t.expected)
+	}
+	sources := t.spare[:len(found):len(found)]
+	t.spare = t.spare[len(found):]
+	for i, at := range found {
+		source, leaf := &sources[i], at.value.leaf
+		source.Table, source.Column, source.Quoted, source.Subtype = leaf.table.name, leaf.name.Text, leaf.name.Quoted, subtypes[at.use]
+	}
+	return sources
 }
 
 // settle returns the column that the rest of the script proves an ambiguous
@@ -146,8 +165,8 @@ func (a *analyzer) traceColumns(result *Result) {
 }
 
 func (a *analyzer) traceRelation(r *relation) (columns, assumedColumns []Column) {
-	for _, c := range r.columns {
-		if c.name.Text == "" {
+	for i, c := range r.columns {
+		if a.tracer.expected = len(r.columns) - i - 1; c.name.Text == "" {
 			continue
 		}
 		certain, assumed := a.trace(c.value)

@@ -56,7 +56,7 @@ def accepted(peer: Peer, cases: list[Case]) -> list[tuple[Case, Answer]]:
     for case in cases:
         try:
             answered.append((case, peer(case)()))
-        except Exception:  # noqa: S112 - a refusal, of whatever type, counts as a wrong answer
+        except Exception:
             continue
     return answered
 

@@ -1,5 +1,6 @@
 """Lineage by openlineage-sql and by sqlglot, in the conventions of the labelled cases."""
 
+import contextlib
 import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -8,6 +9,7 @@ from typing import Any
 import openlineage_sql
 import sqlglot
 from sqlglot import exp
+from sqlglot.errors import SqlglotError
 from sqlglot.lineage import Node, lineage
 from sqlglot.optimizer.normalize_identifiers import normalize_identifiers
 
@@ -51,7 +53,17 @@ class Answer:
 # A peer analyses a case, which is timed, and returns a function that converts its result, which is not.
 Peer = Callable[[Case], Callable[[], Answer]]
 
-OPENLINEAGE_DIALECTS = {"bigquery", "databricks", "hive", "mssql", "mysql", "postgres", "redshift", "snowflake", "sqlite"}
+OPENLINEAGE_DIALECTS = {
+    "bigquery",
+    "databricks",
+    "hive",
+    "mssql",
+    "mysql",
+    "postgres",
+    "redshift",
+    "snowflake",
+    "sqlite",
+}
 
 
 def with_openlineage_sql(case: Case) -> Callable[[], Answer]:
@@ -75,6 +87,7 @@ def with_openlineage_sql(case: Case) -> Callable[[], Answer]:
     return convert
 
 
+QUOTES = '"`[]'
 WRITES = (exp.Create, exp.Insert, exp.Update, exp.Delete, exp.Merge, exp.TruncateTable)
 
 
@@ -98,8 +111,9 @@ def with_sqlglot(case: Case) -> Callable[[], Answer]:
             query = normalize_identifiers(query.copy(), dialect=dialect)
             if ctes := statement.args.get("with_"):
                 query.set("with_", ctes.copy())
-            nodes = lineage(None, query, schema, dialect=dialect, trim_selects=False, copy=False, **defaults)
-            traced.append((statement.this.find(exp.Table), names, nodes))
+            with contextlib.suppress(SqlglotError):  # The tables still count.
+                nodes = lineage(None, query, schema, dialect=dialect, trim_selects=False, copy=False, **defaults)
+                traced.append((statement.this.find(exp.Table), names, nodes))
     return lambda: sqlglot_answer(case, statements, traced)
 
 
@@ -129,7 +143,7 @@ def sqlglot_answer(
     for target, names, nodes in traced:
         for position, (column, node) in enumerate(nodes.items()):
             sources = {
-                f"{name(leaf.expression)}.{exp.to_column(leaf.name).name.lower()}"
+                f"{name(leaf.expression)}.{leaf.name.rpartition('.')[2].strip(QUOTES).lower()}"
                 for leaf in node.walk()
                 if isinstance(leaf.expression, exp.Table)
             }

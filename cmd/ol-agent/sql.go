@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/tidwall/gjson"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -109,34 +108,25 @@ func (f *sqlFlags) options() (sqllineage.Options, error) {
 		return options, err
 	}
 	defer file.Close()
-	text, err := io.ReadAll(withoutBOM(file))
-	if err != nil {
-		return options, err
-	}
-	if err := json.Unmarshal(text, new(map[string][]string)); err != nil {
+	var columns map[string][]string
+	if err := json.NewDecoder(withoutBOM(file)).Decode(&columns); err != nil {
 		return options, fmt.Errorf(`%s is not like {"schema.table": ["column", ...]}: %w`, f.columns, err)
 	}
-	options.Columns = columnsByName(gjson.ParseBytes(text))
+	options.Columns = columnsByName(columns)
 	return options, nil
 }
 
 // columnsByName looks a table up in any letter case, by its whole name or else by a shorter one.
-func columnsByName(tables gjson.Result) func(sqllineage.Table) []string {
-	if !tables.IsObject() {
-		return nil
-	}
-	lists := map[string]gjson.Result{}
-	for name, list := range tables.ForEach {
-		lists[strings.ToLower(name.Str)] = list
+func columnsByName(columns map[string][]string) func(sqllineage.Table) []string {
+	for name, list := range columns {
+		if lower := strings.ToLower(name); lower != name {
+			columns[lower] = list
+		}
 	}
 	return func(table sqllineage.Table) []string {
 		for name, more := strings.ToLower(table.String()), true; more; _, name, more = strings.Cut(name, ".") {
-			if list := lists[name]; list.IsArray() {
-				columns := make([]string, 0, strings.Count(list.Raw, ",")+1)
-				for _, column := range list.ForEach {
-					columns = append(columns, column.Str)
-				}
-				return columns
+			if list, ok := columns[name]; ok {
+				return list
 			}
 		}
 		return nil

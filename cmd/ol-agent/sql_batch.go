@@ -2,7 +2,8 @@ package main
 
 import (
 	"bufio"
-	"encoding/json"
+	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -10,10 +11,20 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tidwall/gjson"
+	"github.com/goccy/go-json" // encoding/json would take longer than the analysis
 
 	"github.com/ol-agent/ol-agent/sqllineage"
 )
+
+// sqlCase is a line of the input of `sql --batch`.
+type sqlCase struct {
+	ID              json.RawMessage     `json:"id"`
+	Dialect         string              `json:"dialect"`
+	SQL             *string             `json:"sql"`
+	DefaultDatabase string              `json:"default_database"`
+	DefaultSchema   string              `json:"default_schema"`
+	Schema          map[string][]string `json:"schema"`
+}
 
 // sqlAnswer is a line of the output of `sql --batch`. Names are in lower case, and sources are the direct ones.
 type sqlAnswer struct {
@@ -31,84 +42,65 @@ const batchBuffer = 1 << 16
 func answerSQLCases(in io.Reader, out io.Writer, defaults sqllineage.Options) error {
 	// Nothing outlives its line, so the heap is tiny and would be collected all the time.
 	debug.SetGCPercent(400)
-	lines := bufio.NewReaderSize(withoutBOM(in), batchBuffer)
 	writer := bufio.NewWriterSize(out, batchBuffer)
+	lines := bufio.NewScanner(flushingReader{in, writer})
+	lines.Buffer(make([]byte, batchBuffer), 4*sqllineage.MaxScriptBytes)
 	encoder := json.NewEncoder(writer)
 	encoder.SetEscapeHTML(false)
 	var firstMistake error
-	for number := 1; ; number++ {
-		line, readErr := lines.ReadString('\n')
-		if strings.TrimSpace(line) != "" {
-			answer, err := answerSQLCase(line, defaults)
-			if err != nil {
-				answer.Problems = []sqllineage.Problem{{Kind: sqllineage.Syntax, Message: err.Error(), Line: 1, Column: 1, Tables: true}}
-				if firstMistake == nil {
-					firstMistake = fmt.Errorf("line %d of the input: %w", number, err)
-				}
-			}
-			if err := encoder.Encode(answer); err != nil {
-				return err
-			}
+	for number := 1; lines.Scan(); number++ {
+		line := bytes.TrimSpace(bytes.TrimPrefix(lines.Bytes(), []byte("\ufeff")))
+		if len(line) == 0 {
+			continue
 		}
-		// A caller may wait for this answer before it writes the next case.
-		if lines.Buffered() == 0 {
-			if err := writer.Flush(); err != nil {
-				return err
-			}
+		answer, err := answerSQLCase(line, defaults)
+		if err != nil {
+			answer.Problems = []sqllineage.Problem{{Kind: sqllineage.Syntax, Message: err.Error(), Line: 1, Column: 1, Tables: true}}
+			firstMistake = cmp.Or(firstMistake, fmt.Errorf("line %d of the input: %w", number, err))
 		}
-		if errors.Is(readErr, io.EOF) {
-			return firstMistake
-		} else if readErr != nil {
-			return readErr
+		if err := encoder.Encode(&answer); err != nil {
+			return err
 		}
 	}
+	return cmp.Or(writer.Flush(), lines.Err(), firstMistake)
 }
 
-// readSQLCase sets the options that a line gives. It reads with gjson, because
-// encoding/json would take longer than the analysis.
-func readSQLCase(line string, options *sqllineage.Options) (id json.RawMessage, sql string, err error) {
-	if !gjson.Valid(line) {
-		return nil, "", errors.New("the case is not valid JSON")
+// flushingReader sends the answers before it waits for input: a caller may want
+// them before it writes its next case.
+type flushingReader struct {
+	io.Reader
+	answers *bufio.Writer
+}
+
+func (r flushingReader) Read(buffer []byte) (int, error) {
+	if err := r.answers.Flush(); err != nil {
+		return 0, err
 	}
-	var script gjson.Result
-	var database, schema string
-	gjson.Parse(line).ForEach(func(key, value gjson.Result) bool {
-		switch key.Str {
-		case "id":
-			id = json.RawMessage(value.Raw)
-		case "sql":
-			script = value
-		case "dialect":
-			if value.Type != gjson.Null {
-				options.Dialect, err = sqllineage.DialectNamed(value.String())
-			}
-		case "default_database":
-			database = value.Str
-		case "default_schema":
-			schema = value.Str
-		case "schema":
-			options.Columns = columnsByName(value)
-		}
-		return true
-	})
-	if schema != "" {
-		options.DefaultDatabase, options.DefaultSchema = database, schema
-	} else if database != "" {
-		options.DefaultDatabase, options.DefaultSchema = "", database
-	}
-	if script.Type != gjson.String {
+	return r.Reader.Read(buffer)
+}
+
+func answerSQLCase(line []byte, options sqllineage.Options) (sqlAnswer, error) {
+	var c sqlCase
+	err := json.Unmarshal(line, &c)
+	answer := sqlAnswer{ID: c.ID, Inputs: []string{}, Outputs: []string{}, Columns: map[string][]string{}, AssumedColumns: map[string][]string{}}
+	if err == nil && c.SQL == nil {
 		err = errors.New(`the case has no "sql"`)
 	}
-	return id, script.Str, err
-}
-
-func answerSQLCase(line string, options sqllineage.Options) (sqlAnswer, error) {
-	id, sql, err := readSQLCase(line, &options)
-	answer := sqlAnswer{ID: id, Inputs: []string{}, Outputs: []string{}, Columns: map[string][]string{}, AssumedColumns: map[string][]string{}}
+	if err == nil && c.Dialect != "" {
+		options.Dialect, err = sqllineage.DialectNamed(c.Dialect)
+	}
 	if err != nil {
 		return answer, err
 	}
-	result := sqllineage.Analyze(sql, options)
+	if c.DefaultSchema != "" {
+		options.DefaultDatabase, options.DefaultSchema = c.DefaultDatabase, c.DefaultSchema
+	} else if c.DefaultDatabase != "" {
+		options.DefaultDatabase, options.DefaultSchema = "", c.DefaultDatabase
+	}
+	if c.Schema != nil {
+		options.Columns = columnsByName(c.Schema)
+	}
+	result := sqllineage.Analyze(*c.SQL, options)
 	answer.Problems = result.Problems
 	for _, table := range result.Inputs {
 		answer.Inputs = append(answer.Inputs, strings.ToLower(table.String()))

@@ -1,9 +1,8 @@
 package ast
 
 import (
+	"encoding/binary"
 	"strings"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/ol-agent/ol-agent/sqllineage/internal/dialect"
 )
@@ -21,18 +20,33 @@ var Excluded = NewName("excluded", false)
 
 // NewName returns a name with its hash.
 func NewName(text string, quoted bool) Name {
-	var hash, seen uint32
-	for i := range len(text) {
-		hash = hash*31 + uint32(text[i]|0x20)
-		seen |= uint32(text[i])
-	}
-	if seen >= utf8.RuneSelf {
-		hash = 0
-		for _, r := range text {
-			hash = hash*31 + uint32(unicode.ToLower(r)|0x20)
-		}
+	hash, ascii := foldedHash(text)
+	if !ascii {
+		hash, _ = foldedHash(strings.ToLower(text))
 	}
 	return Name{Text: text, Hash: hash, Quoted: quoted}
+}
+
+// foldedHash takes eight bytes at a time, and ignores the bit that makes a letter lower case.
+func foldedHash(text string) (_ uint32, ascii bool) {
+	const ones, prime = 0x0101010101010101, 0x9e3779b97f4a7c15
+	var hash, seen uint64
+	for rest := text; len(rest) > 0; rest = rest[min(8, len(rest)):] {
+		var word uint64
+		switch {
+		case len(rest) >= 8:
+			word = binary.LittleEndian.Uint64([]byte(rest[:8]))
+		case len(text) >= 8:
+			word = binary.LittleEndian.Uint64([]byte(text[len(text)-8:]))
+		default:
+			for i := range len(rest) {
+				word = word<<8 | uint64(rest[i])
+			}
+		}
+		seen |= word
+		hash = (hash ^ hash>>29 ^ (word | 0x20*ones)) * prime
+	}
+	return uint32(hash >> 32), seen&(0x80*ones) == 0
 }
 
 // Like reports whether two names differ at most in letter case.

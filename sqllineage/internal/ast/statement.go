@@ -38,6 +38,7 @@ type Statement struct {
 	OutputInto *Target
 
 	Temporary bool
+	IfAbsent  bool
 	// Clones says that a Create takes the rows of Sources[0] along with its columns.
 	Clones bool
 	// Empty is WITH NO DATA.

@@ -72,7 +72,7 @@ func (p *Parser) createOther() *ast.Statement {
 }
 
 func (p *Parser) createTable(s *ast.Statement, replaces bool) *ast.Statement {
-	p.acceptAll("IF", "NOT", "EXISTS")
+	s.IfAbsent = p.acceptAll("IF", "NOT", "EXISTS")
 	target := p.newTarget(p.tableName())
 	target.Overwrites = replaces
 	s.Targets = []*ast.Target{target}

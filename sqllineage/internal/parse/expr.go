@@ -2,6 +2,7 @@ package parse
 
 import (
 	"strconv"
+	"strings"
 
 	"github.com/ol-agent/ol-agent/sqllineage/internal/ast"
 	"github.com/ol-agent/ol-agent/sqllineage/internal/dialect"
@@ -201,7 +202,7 @@ func (p *Parser) operand() *ast.Expr {
 		p.next()
 	}
 	e := p.primary()
-	for p.kind == scan.Punctuation || p.kind == scan.Open {
+	for p.kind == scan.Punctuation && p.word != "," || p.kind == scan.Open {
 		longer, ok := p.suffix(e)
 		if !ok {
 			break
@@ -252,10 +253,13 @@ func (p *Parser) suffix(e *ast.Expr) (*ast.Expr, bool) {
 		if !p.has(dialect.ColonPaths) || !isName(p.peekKind(1)) && p.peek(1) != "[" {
 			return nil, false
 		}
-		if p.next(); p.word != "[" {
-			p.next()
+		p.next()
+		if e = p.used(ast.Transformation, e); p.word != "[" {
+			if name := p.name(); e != nil && p.has(dialect.FormatTables) {
+				e.Named, e.Path = true, p.names.Append(nil, name)
+			}
 		}
-		return p.used(ast.Transformation, e), true
+		return e, true
 	case "(":
 		if p.peek(1) == "+" && p.peek(2) == ")" { // Oracle's outer join
 			p.skip()
@@ -441,7 +445,13 @@ func (p *Parser) reference() *ast.Expr {
 		if p.kind == scan.Template {
 			e.Kind = ast.Opaque
 		}
-		e.Path = p.names.Append(e.Path, p.name())
+		if p.kind == scan.QuotedName && p.has(dialect.DashedNames) && strings.Contains(p.word, ".") && p.peek(1) == "." {
+			table := ast.TableName{Parts: e.Path}
+			p.tablePart(&table)
+			e.Path = table.Parts
+		} else {
+			e.Path = p.names.Append(e.Path, p.name())
+		}
 		if p.word != "." {
 			break
 		}
@@ -459,6 +469,8 @@ func (p *Parser) reference() *ast.Expr {
 				ordinal.Path = e.Path
 			}
 			return ordinal
+		case !isName(p.peekKind(1)) && len(e.Path) == 0:
+			return nil
 		case !isName(p.peekKind(1)):
 			return e
 		case p.peek(2) == "(" && !p.isSuffixBracket(p.i+2):
@@ -470,7 +482,7 @@ func (p *Parser) reference() *ast.Expr {
 		}
 		p.next()
 	}
-	if last := e.Path[len(e.Path)-1]; len(e.Path) > 1 && (last.Is("nextval") || last.Is("currval")) {
+	if n := len(e.Path); n > 1 && (e.Path[n-1].Is("nextval") || e.Path[n-1].Is("currval")) {
 		return nil
 	}
 	return e

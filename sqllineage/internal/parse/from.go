@@ -206,7 +206,10 @@ func (p *Parser) fromSuffixes(from *ast.From) {
 				*columns = p.nameList()
 			}
 			if p.word == "AT" && p.has(dialect.ImplicitUnnest) && isName(p.peekKind(1)) {
-				p.seek(p.i + 2)
+				p.next()
+				if position := p.name(); from.Function != nil {
+					from.Function.Offset = position
+				}
 			}
 		default:
 			return

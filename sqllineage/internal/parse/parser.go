@@ -42,6 +42,8 @@ type Parser struct {
 	blocks    int
 	// branched is set from the first IF or loop on: what follows may not run.
 	branched bool
+	// inLiteral says that the script is the content of a string.
+	inLiteral bool
 	// constants holds the session variables that were set to a string.
 	constants map[string]string
 
@@ -62,7 +64,7 @@ func (p *Parser) Reset(text string, rules *dialect.Rules) {
 	p.scanner.Reset(text, rules)
 	p.rules, p.tokens, p.kind = rules, nil, scan.End
 	p.Problems, p.declaring, p.blocks, p.constants = p.Problems[:0], false, 0, nil
-	p.Called, p.NoteCalls, p.branched = nil, false, false
+	p.Called, p.NoteCalls, p.branched, p.inLiteral = nil, false, false, false
 	p.release()
 }
 
@@ -134,9 +136,13 @@ func (p *Parser) seek(i int) {
 
 func (p *Parser) next() { p.seek(p.i + 1) }
 
-func (p *Parser) token(i int) scan.Token { return p.tokens[max(min(i, len(p.tokens)-1), 0)] }
+// token returns the End token for any index outside the statement.
+func (p *Parser) token(i int) *scan.Token { return &p.tokens[min(uint(i), uint(len(p.tokens)-1))] }
 
-func (p *Parser) wordAt(i int) string { return p.scanner.Word(p.token(i)) }
+func (p *Parser) wordAt(i int) string {
+	token := p.token(i)
+	return p.scanner.Upper[token.Start:token.End]
+}
 
 func (p *Parser) peek(n int) string { return p.wordAt(p.i + n) }
 

@@ -142,6 +142,7 @@ func (p *Parser) declaration() *ast.Statement {
 // ResetToBody starts on the Body of a statement.
 func (p *Parser) ResetToBody(s *ast.Statement, rules *dialect.Rules) {
 	p.Reset(s.Body, rules)
+	p.inLiteral = !s.Procedural
 	if s.Procedural {
 		p.blocks, p.declaring = 1, s.Declares
 	}
@@ -318,7 +319,7 @@ func (p *Parser) dynamic() *ast.Statement {
 }
 
 func (p *Parser) execute() *ast.Statement {
-	calls := p.word == "CALL"
+	pos, calls := p.pos(), p.word == "CALL"
 	p.next()
 	if p.kind == scan.Variable && p.peek(1) == "=" {
 		p.seek(p.i + 2)
@@ -332,11 +333,12 @@ func (p *Parser) execute() *ast.Statement {
 		return p.dynamic()
 	case p.peek(1) != "" && p.accept("TASK"):
 	}
-	return p.procedureCall()
+	return p.procedureCall(pos)
 }
 
-func (p *Parser) procedureCall() *ast.Statement {
+func (p *Parser) procedureCall(pos int32) *ast.Statement {
 	s := p.newStatement(ast.Call)
+	s.Pos = pos
 	name := p.tableName()
 	switch last := name.Last(); {
 	case last.Is("sp_executesql"):

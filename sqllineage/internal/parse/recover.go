@@ -17,8 +17,9 @@ func (p *Parser) unexpected(tables bool) {
 		p.reportUnresolved(p.pos(), p.text(), true)
 	case p.kind == scan.Placeholder:
 		p.report(ast.DynamicSQL, true, "a parameter stands for part of the statement")
-	case p.kind == scan.String || p.kind == scan.Number || p.kind == scan.QuotedName || p.kind == scan.Stage || len(p.word) > longestQuotedWord:
-		p.report(ast.Syntax, tables, "the SQL is not understood from this value on")
+	case p.kind == scan.String || p.kind == scan.Number || p.kind == scan.QuotedName || p.kind == scan.Stage ||
+		p.inLiteral || len(p.word) > longestQuotedWord:
+		p.report(ast.Syntax, tables, "the SQL is not understood from here on")
 	default:
 		p.report(ast.Syntax, tables, "the SQL is not understood from "+p.text()+" on")
 	}

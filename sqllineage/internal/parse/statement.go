@@ -181,7 +181,7 @@ func (p *Parser) otherStatement() *ast.Statement {
 		p.skimStatement()
 		return nil
 	case after == "" && p.has(dialect.BareCalls), p.has(dialect.OptionalSemicolons) && p.i == 0 && (strings.HasPrefix(p.wordAt(i-1), "SP_") || p.token(i).Kind == scan.Variable):
-		return p.procedureCall()
+		return p.procedureCall(p.pos())
 	}
 	p.unexpected(true)
 	p.skip()

@@ -131,6 +131,9 @@ func (s *Scanner) word() Kind {
 		case c >= utf8.RuneSelf && s.wideSpace(i) == 0:
 			_, width := utf8.DecodeRuneInString(text[i:])
 			s.pos += width
+		case c == '&' && s.Upper[start:i] == "U" && (s.at(i+1) == '\'' || s.at(i+1) == '"'):
+			s.pos++
+			return s.quoted("")
 		case (c == '\'' || c == '"') && kind == Word && isStringPrefix(s.Upper[start:i]):
 			return s.quoted(s.Upper[start:i])
 		case c == '%' && s.at(i-1) == '_' && s.percentPlaceholder(), s.templatePart():

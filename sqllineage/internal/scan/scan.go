@@ -4,9 +4,12 @@
 package scan
 
 import (
+	"encoding/binary"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
+	"unsafe"
 
 	"github.com/ol-agent/ol-agent/sqllineage/internal/dialect"
 )
@@ -21,7 +24,8 @@ type Flaw struct {
 // Scanner reads one script. Reset prepares it.
 type Scanner struct {
 	// Text is the script, and Upper the same with ASCII letters in upper case:
-	// a keyword is recognised by comparing a slice of Upper.
+	// a keyword is recognised by comparing a slice of Upper. Reset overwrites
+	// the bytes of Upper, so no slice of it may be kept.
 	Text, Upper string
 	// Flaws grows as statements are read; the caller may empty it.
 	Flaws []Flaw
@@ -41,15 +45,24 @@ type Scanner struct {
 
 // Reset starts on a new script.
 func (s *Scanner) Reset(text string, rules *dialect.Rules) {
-	s.upper = append(s.upper[:0], text...)
-	upper := s.upper
-	for i, c := range upper {
-		upper[i] = upperCase[c]
-	}
+	upper := upperASCII(s.upper, text)
 	*s = Scanner{
-		Text: text, Upper: string(upper), rules: rules, newLine: true,
+		Text: text, Upper: unsafe.String(&upper[0], len(text)), rules: rules, newLine: true,
 		Flaws: s.Flaws[:0], tokens: s.tokens[:0], open: s.open[:0], upper: upper,
 	}
+}
+
+// upperASCII works on eight bytes at a time, and keeps every offset.
+func upperASCII(buffer []byte, text string) []byte {
+	const ones = 0x0101010101010101
+	upper := append(slices.Grow(buffer[:0], len(text)+8), text...)[:len(text)+8]
+	for i := 0; i < len(text); i += 8 {
+		word := binary.LittleEndian.Uint64(upper[i:])
+		low := word & (0x7f * ones)
+		lowerCase := (low + (0x80-'a')*ones) &^ (low + (0x7f-'z')*ones) &^ word & (0x80 * ones)
+		binary.LittleEndian.PutUint64(upper[i:], word^lowerCase>>2)
+	}
+	return upper
 }
 
 // Statement returns the tokens up to the next terminator, closed by an End
@@ -74,6 +87,9 @@ func (s *Scanner) Statement() []Token {
 // readTokens returns the offset of the terminator.
 func (s *Scanner) readTokens() int {
 	for {
+		if len(s.tokens) > 0 && s.delimiter == "" {
+			s.readPlainTokens()
+		}
 		s.skipSpace()
 		start := s.pos
 		switch {
@@ -107,6 +123,41 @@ func (s *Scanner) readTokens() int {
 	}
 }
 
+// readPlainTokens is the fast path. It reads the words and commas that every
+// dialect reads alike, and stops at anything else.
+func (s *Scanner) readPlainTokens() {
+	text, i, tokens, newLine := s.Upper, s.pos, s.tokens, s.newLine
+plain:
+	for i < len(text) {
+		end, kind := i+1, Punctuation
+		switch c := text[i]; {
+		case c == ' ':
+			for i++; i+4 <= len(text) && text[i:i+4] == "    "; {
+				i += 4
+			}
+			continue
+		case c == '\n':
+			i, newLine = i+1, true
+			continue
+		case c == ',', c == '.' && end < len(text) && !isDigit(text[end]):
+		case 'A' <= c && c <= 'Z' && (c != 'G' || !newLine):
+			for end < len(text) && isWordPart[text[end]] {
+				end++
+			}
+			if kind = Word; end == len(text) || !endsPlainWord[text[end]] {
+				break plain
+			}
+		default:
+			break plain
+		}
+		tokens = append(tokens, Token{Kind: kind, Start: int32(i), End: int32(end), StartsLine: newLine})
+		i, newLine = end, false
+	}
+	s.pos, s.tokens, s.newLine = i, tokens, newLine
+}
+
+var endsPlainWord = [256]bool{' ': true, '\n': true, '\r': true, '\t': true, ',': true, '.': true, '(': true, ')': true}
+
 func (s *Scanner) at(i int) byte {
 	if uint(i) < uint(len(s.Upper)) {
 		return s.Upper[i]
@@ -119,8 +170,19 @@ func (s *Scanner) flaw(offset int, message string) {
 }
 
 func (s *Scanner) lineEnd() int {
-	if n := strings.IndexAny(s.Text[s.pos:], "\n\r"); n >= 0 {
-		return s.pos + n
+	// Either search is fast but may pass the other's end, so they go a block at a time.
+	const block = 256
+	for from := s.pos; from < len(s.Text); from += block {
+		part := s.Text[from:min(from+block, len(s.Text))]
+		end := strings.IndexByte(part, '\n')
+		if end >= 0 {
+			part = part[:end]
+		}
+		if n := strings.IndexByte(part, '\r'); n >= 0 {
+			return from + n
+		} else if end >= 0 {
+			return from + end
+		}
 	}
 	return len(s.Text)
 }
@@ -226,15 +288,11 @@ func (s *Scanner) skipPast(from int, closer string) bool {
 	return true
 }
 
-var upperCase, isWordPart = func() (upper [256]byte, part [256]bool) {
+var isWordPart = func() (part [256]bool) {
 	for c := range 256 {
-		upper[c] = byte(c)
-		if 'a' <= c && c <= 'z' {
-			upper[c] -= 'a' - 'A'
-		}
-		part[c] = 'A' <= upper[c] && upper[c] <= 'Z' || isDigit(byte(c)) || c == '_'
+		part[c] = 'A' <= c && c <= 'Z' || 'a' <= c && c <= 'z' || isDigit(byte(c)) || c == '_'
 	}
-	return upper, part
+	return part
 }()
 
 func isDigit(c byte) bool { return '0' <= c && c <= '9' }
