@@ -89,7 +89,7 @@ func remoteFile(connField string, defaultPort int, pathField string) side {
 }
 
 func transmits(connField string, defaultPort int) step {
-	const doc = "copies between `local_filepath` and `remote_filepath`, if `operation` is stored, as it is for a mapped task"
+	const doc = "copies between `local_filepath` and `remote_filepath`"
 	return step{doc, func(t *try) {
 		operation := strings.ToLower(t.name("operation"))
 		conn := t.connection(connField)

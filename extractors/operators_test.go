@@ -177,6 +177,12 @@ func TestOperatorTable(t *testing.T) {
 		if descriptions[class] == "" || checked[class] == 0 && class != "BigQueryToSqlBaseOperator" { // It is abstract.
 			t.Errorf("%s has no extractor or no case", class)
 		}
+		if plain := r.Cases[strings.TrimSuffix(class, "Operator")]; plain.Problem != "" && !strings.HasPrefix(descriptions[class], "has no datasets") {
+			descriptions[class] = "**has no datasets**, since " + plain.Why + ". As a mapped task, it " + descriptions[class]
+			if plain.Problem != lineage.NotStored {
+				descriptions[class] = "**has no datasets**, only its SQL, since " + plain.Why
+			}
+		}
 		fmt.Fprintf(&table, "| %s | `%s` | %s | %s |\n", provider, class, descriptions[class], checks[checked[class]])
 		delete(descriptions, class)
 	}

@@ -98,7 +98,7 @@ class Case:
         return self
 
     def lacking(self, argument):
-        return self.unasked().ours(f"Airflow does not store {argument}", problem="not_stored")
+        return self.unasked().ours(f"Airflow does not store `{argument}`", problem="not_stored")
 
 
 CASES = []
@@ -202,6 +202,9 @@ case("SnowflakeNotebook", notebook="shop.core.nb").ours(
 )
 stage = {"table": "orders", "stage": "s", "file_format": "csv"}
 case("CopyFromExternalStageToSnowflake", **stage).lacking("table")
+case("CopyFromExternalStageToSnowflake", "mapped", schema="raw", **stage).over("table").unasked().ours(
+    "only Snowflake knows the files", outputs=["snowflake://acme-prod SHOP.RAW.ORDERS"]
+)
 case("DatabricksSql", sql=COPY, catalog="main", schema="raw")
 case("DatabricksSql", "bare", sql=COPY)
 case("DatabricksSqlSensor", sql=COUNT, catalog="main").beyond([f"{DBX} main.raw.orders"])

@@ -84,6 +84,7 @@ def own_datasets(case, operator):
         if case.execute:
             operator.execute(mock.MagicMock())
         for name, value in case.state.items():
+            asked.add("the state after a run")
             setattr(operator, name, value)
         manager = ExtractorManager()
         if operator.inlets or (operator.outlets and not case.execute):

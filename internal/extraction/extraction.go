@@ -49,7 +49,7 @@ type Options struct {
 // Extractor is safe for concurrent use.
 type Extractor struct {
 	options   Options
-	pool      *pool.Pool[job, answer]
+	pool      *pool.Pool[job, packed]
 	plugins   []*plugins.Plugin
 	lastNeeds *lru.Cache[taskKey, needs]
 }
@@ -62,7 +62,7 @@ func New(options Options) (*Extractor, error) {
 		}
 	}
 	lastNeeds, err := lru.New[taskKey, needs](rememberedTasks)
-	return &Extractor{options: options, pool: pool.New[job, answer](options.Pool), lastNeeds: lastNeeds}, err
+	return &Extractor{options: options, pool: pool.New[job, packed](options.Pool), lastNeeds: lastNeeds}, err
 }
 
 // AddPlugin hands a plugin over, before the first Extract. Earlier ones take precedence.
@@ -180,7 +180,7 @@ func (e *Extractor) run(ctx context.Context, items []*item) error {
 	}
 	results, err := e.pool.Run(ctx, jobs)
 	for i, result := range results {
-		sent[i].answer = result.Value
+		sent[i].answer = result.Value.unpack()
 		if result.Err != nil {
 			sent[i].addProblem(workerProblem(result.Err))
 		}

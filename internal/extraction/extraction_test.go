@@ -217,3 +217,10 @@ func TestAnyFieldsGiveWholeNames(t *testing.T) {
 		}
 	}
 }
+
+func TestPackingKeepsEveryField(t *testing.T) {
+	outputs := rapid.SliceOfN(rapid.Make[lineage.Dataset](), 0, 3)
+	for seed := range 30 {
+		check(t, pack(answer{Lineage: lineage.Lineage{Outputs: outputs.Example(seed)}}).unpack().Lineage.Outputs, outputs.Example(seed))
+	}
+}

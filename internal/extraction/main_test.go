@@ -34,14 +34,14 @@ func TestMain(m *testing.M) {
 }
 
 // faultyWork injects the faults that no known input causes.
-func faultyWork(j job) answer {
+func faultyWork(j job) packed {
 	switch j.Task.Hostname {
 	case "hang":
 		time.Sleep(time.Hour)
 	case "crash":
 		panic("injected")
 	}
-	return work(j)
+	return pack(work(j))
 }
 
 type connectionList map[string]lineage.Connection

@@ -13,7 +13,7 @@ import (
 )
 
 // Serve makes this process a worker.
-func Serve() error { return pool.Serve(work) }
+func Serve() error { return pool.Serve(func(j job) packed { return pack(work(j)) }) }
 
 // answer is a worker's result, and what it looked up on the way. If the parent
 // knows more about that than the job said, it asks again.

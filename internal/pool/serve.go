@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
 	"sync"
@@ -28,6 +29,8 @@ func Serve[In, Out any](work func(In) Out) error {
 	// Signals meant for the whole group must leave the parent time to drain.
 	signal.Ignore(os.Interrupt, syscall.SIGTERM)
 	debug.SetGCPercent(gcPercent)
+	// One item runs at a time, and further threads would only spin.
+	runtime.GOMAXPROCS(1)
 
 	s := &server{out: bufio.NewWriterSize(os.Stdout, bufferSize), parent: os.Getppid()}
 	s.encoder = gob.NewEncoder(s.out)
