@@ -69,7 +69,9 @@ type analyzer struct {
 	// lastSelect is the scope of the SELECT that ended last.
 	lastSelect *scope
 	problems   []Problem
-	tracer     tracer
+	// functionCalls become problems if they are all that the script can have changed.
+	functionCalls []Problem
+	tracer        tracer
 
 	values     arena.Arena[value]
 	valueLists arena.Arena[*value]
@@ -100,7 +102,9 @@ func Analyze(sql string, options Options) Result {
 
 	var result Result
 	intact := a.guard(true, func() { a.script(&a.parser) })
-	a.listTables(&result)
+	if a.listTables(&result); len(result.Outputs) == 0 {
+		a.problems = append(a.problems, a.functionCalls...)
+	}
 	intact = intact && a.guard(false, func() { a.traceColumns(&result) })
 	result.Problems = placeProblems(a.problems, sql)
 	if intact && len(sql) <= maxPooledBytes {
@@ -128,6 +132,7 @@ func (a *analyzer) guard(tables bool, work func()) (finished bool) {
 func (a *analyzer) reset() {
 	a.options, a.variables, a.routines, a.selected, a.problems = Options{}, nil, nil, nil, a.problems[:0]
 	a.lastSelect, a.into, a.tracer.spare = nil, nil, nil
+	a.functionCalls = nil
 	a.catalog.reset()
 	a.values.Reset()
 	a.valueLists.Reset()

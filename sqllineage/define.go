@@ -69,7 +69,7 @@ func (a *analyzer) definedColumns(s *ast.Statement, rows *relation) (_ *relation
 		like = a.table(&s.Sources[i])
 		a.markRead(like)
 		switch {
-		case like == nil || like.name.Location != "":
+		case like == nil:
 			a.addColumn(rows, column{rest: &rest{}})
 		case s.Clones:
 			a.addColumns(rows, a.shapeOf(like).columns, nil)

@@ -80,6 +80,11 @@ func (a *analyzer) call(s *ast.Statement) {
 	name := s.Sources[0].Last()
 	if r := a.routineNamed(name); r != nil {
 		a.run(r)
+	} else if s.Expression {
+		a.functionCalls = append(a.functionCalls, Problem{
+			Kind: ProcedureCall, Offset: int(a.base + s.Pos), Tables: true,
+			Message: "the script writes no table itself, and what the function " + name.Text + " does is not in it",
+		})
 	} else if name.Text != "" {
 		a.report(ProcedureCall, s.Pos, true, "what the procedure "+name.Text+" reads and writes is not in the script")
 	}

@@ -201,7 +201,13 @@ func (a *analyzer) unqualified(inner *scope, name ast.Name, pos int32) *value {
 			}
 		}
 		if v, ok := a.choose(&found, name, pos); ok {
-			if v != nil && v.leaf != nil && s == inner && s.outer == nil && weak.count == 0 {
+			switch {
+			case v == nil || v.leaf == nil:
+			case weak.count > 0: // it may be a field of an unnested struct
+				if a.rules.Has(dialect.ImplicitUnnest) {
+					a.needColumns(v.leaf.table)
+				}
+			case s == inner && s.outer == nil:
 				v.leaf.certain = true
 			}
 			return v

@@ -2,6 +2,7 @@ package sqllineage
 
 import (
 	"strings"
+	"sync"
 
 	"github.com/ol-agent/ol-agent/sqllineage/internal/scan"
 )
@@ -13,47 +14,56 @@ func Split(sql string, d *Dialect) []string {
 	if len(sql) > MaxScriptBytes {
 		return nil
 	}
+	scanner := scanners.Get().(*scan.Scanner)
 	var (
-		scanner    scan.Scanner
 		statements []string
-		current    strings.Builder
+		// A statement is what edited holds, followed by sql[start:end].
+		edited     strings.Builder
+		start, end int32
 		depth      int
-		end        int32
 	)
 	flush := func() {
-		if current.Len() > 0 {
-			statements = append(statements, current.String())
+		if edited.Len() > 0 {
+			edited.WriteString(sql[start:end])
+			statements = append(statements, edited.String())
+			edited.Reset()
+		} else if end > start {
+			statements = append(statements, sql[start:end])
 		}
-		current.Reset()
-		depth = 0
+		start, depth = end, 0
 	}
 	scanner.Reset(sql, d.orGeneric())
 	for tokens := scanner.Statement(); tokens != nil; tokens = scanner.Statement() {
 		for _, token := range tokens[:len(tokens)-1] {
-			if current.Len() > 0 {
-				writeGap(&current, sql[end:token.Start])
+			if start == end {
+				start = token.Start
+			} else if gap := sql[end:token.Start]; len(gap) > 1 && strings.TrimSpace(gap) != "" {
+				edited.WriteString(sql[start:end])
+				writeGap(&edited, gap)
+				start = token.Start
 			}
-			current.WriteString(sql[token.Start:token.End])
 			end = token.End
 		}
 		if depth, _ = scanner.BlockDepth(tokens, depth); depth == 0 || scanner.EndsBatch {
 			flush()
 		} else if len(tokens) > 1 {
-			current.WriteByte(';')
-			end = min(tokens[len(tokens)-1].End+1, int32(len(sql)))
+			edited.WriteString(sql[start:end])
+			start = tokens[len(tokens)-1].Start
+			end = min(start+1, int32(len(sql)))
 		}
 	}
 	flush()
+	if len(sql) <= maxPooledBytes {
+		scanners.Put(scanner)
+	}
 	return statements
 }
 
-// writeGap writes what lay between two tokens. Where that holds a comment, only
-// a space is left, or a line break with the second token's indentation.
+var scanners = sync.Pool{New: func() any { return new(scan.Scanner) }}
+
+// writeGap replaces a gap that holds a comment by a space, or by a line break
+// with the next token's indentation.
 func writeGap(out *strings.Builder, gap string) {
-	if strings.TrimSpace(gap) == "" {
-		out.WriteString(gap)
-		return
-	}
 	lastBreak := strings.LastIndexByte(gap, '\n')
 	if lastBreak < 0 {
 		out.WriteByte(' ')

@@ -55,7 +55,8 @@ type Statement struct {
 	BodyPos   int32
 	Variables []Name
 	// Procedural says that Body is procedural code, Declares that it starts with
-	// declarations, and Expression that it may be a bare expression.
+	// declarations, and Expression that it may be a bare expression. In a Call,
+	// Expression marks a function that is selected.
 	Procedural, Declares, Expression bool
 }
 

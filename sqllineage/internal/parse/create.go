@@ -1,6 +1,8 @@
 package parse
 
 import (
+	"strings"
+
 	"github.com/ol-agent/ol-agent/sqllineage/internal/ast"
 	"github.com/ol-agent/ol-agent/sqllineage/internal/dialect"
 	"github.com/ol-agent/ol-agent/sqllineage/internal/scan"
@@ -143,6 +145,9 @@ func (p *Parser) tableOption(s *ast.Statement, target *ast.Target) {
 				target.Columns, target.Types = append(target.Columns, name), append(target.Types, partitions.Types[i])
 			}
 		}
+	case s.Temporary && p.word == "OPTIONS" && strings.Trim(p.peek(2), `'"`) == "PATH": // Spark's view of files
+		p.next()
+		s.Sources, s.Clones = p.optionLocations("PATH"), true
 	case p.word == "INHERITS":
 		target.Reorders = true
 		p.next()

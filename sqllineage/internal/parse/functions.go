@@ -67,3 +67,14 @@ func readsFiles(function string) bool {
 	}
 	return false
 }
+
+// looksUserDefined reports whether a name has several words, and starts like none of PostgreSQL's own.
+func looksUserDefined(function string) bool {
+	switch first, _, compound := strings.Cut(function, "_"); first {
+	case "PG", "JSON", "JSONB", "TO", "CURRENT", "DATE", "ARRAY", "REGEXP", "GENERATE", "GEN", "UUID", "SET", "MAKE", "STRING", "SPLIT",
+		"CONCAT", "CONVERT", "ROW", "CLOCK", "QUOTE", "CHAR", "ST", "TXID", "HAS", "INET", "LAST", "ADD", "MONTHS":
+		return false
+	default:
+		return compound
+	}
+}

@@ -113,8 +113,8 @@ func (p *Parser) tableName() ast.TableName {
 	case p.word == "IDENTIFIER" && p.peek(1) == "(":
 		p.next()
 		return p.indirectName()
-	case p.kind == scan.String && p.has(dialect.FileTables|dialect.Stages):
-		if text := scan.Unquote(p.text(), p.rules); strings.ContainsAny(text, "./@") {
+	case p.kind == scan.String:
+		if strings.Contains(p.word, "/") || p.has(dialect.FileTables|dialect.Stages) && strings.ContainsAny(p.word, ".@") {
 			return p.location()
 		}
 	}
@@ -182,6 +182,9 @@ func (p *Parser) tablePart(table *ast.TableName) bool {
 	}
 	// A project may be scoped by a domain: `example.com:project.dataset.table`.
 	text := name.Text
+	if table, partition, _ := strings.Cut(text, "$"); partition != "" && strings.Trim(partition, "0123456789") == "" {
+		text = table // events$20240101 is a partition of events
+	}
 	if domain, rest, ok := strings.Cut(text, ":"); ok && strings.Contains(domain, ".") {
 		project, _, _ := strings.Cut(rest, ".")
 		table.Parts = p.names.Append(table.Parts, ast.NewName(text[:len(domain)+1+len(project)], true))

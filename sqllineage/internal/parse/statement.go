@@ -43,6 +43,14 @@ func (p *Parser) dataStatement() (s *ast.Statement, whole bool) {
 		p.acceptAll("SELECT", "PG_CATALOG", ".", "SET_CONFIG", "(", "'SEARCH_PATH'", ",")) {
 		return p.searchPath(false), true
 	}
+	if p.has(dialect.FunctionNamedItems) && p.callsForEffect() {
+		pos := p.pos()
+		p.next()
+		if s = p.procedureCall(pos); s != nil {
+			s.Expression = true
+		}
+		return s, true
+	}
 	switch p.word {
 	case "SELECT", "SEL", "WITH", "(", "FROM", "VALUES", "TABLE", "PIVOT", "UNPIVOT", "PERFORM", "INSERT", "INS", "UPSERT", "UPD", "DEL", "MERGE",
 		"SUMMARIZE":

@@ -92,12 +92,14 @@ func (s *Scanner) Word(t Token) string { return s.Upper[t.Start:t.End] }
 // BlockDepth returns how many BEGIN ... END blocks are open after the tokens,
 // given how many were open before, and whether the tokens open any.
 func (s *Scanner) BlockDepth(tokens []Token, depth int) (after int, opened bool) {
-	previous := ""
-	for i, token := range tokens[:len(tokens)-1] {
-		word := s.Word(token)
-		switch next := s.Word(tokens[i+1]); {
-		case token.Kind != Word || previous == "." || previous == "AS" && word == "END":
-		case word == "BEGIN" && !StartsTransaction(next):
+	for i := range len(tokens) - 1 {
+		word := s.Word(tokens[i])
+		if word != "BEGIN" && word != "CASE" && word != "END" {
+			continue
+		}
+		switch previous, next := s.Word(tokens[max(i-1, 0)]), s.Word(tokens[i+1]); {
+		case previous == "." || previous == "AS" && word == "END":
+		case word == "BEGIN" && !StartsTransaction(next) && next != "(" && next != ",":
 			depth, opened = depth+1, true
 		case word == "CASE" && previous != "END":
 			depth++
@@ -105,7 +107,6 @@ func (s *Scanner) BlockDepth(tokens []Token, depth int) (after int, opened bool)
 			word == "END" && s.rules.Has(dialect.OptionalSemicolons):
 			depth = max(depth-1, 0)
 		}
-		previous = word
 	}
 	return depth, opened
 }
