@@ -17,6 +17,7 @@ import (
 	"github.com/ol-agent/ol-agent/facets"
 	"github.com/ol-agent/ol-agent/internal/config"
 	"github.com/ol-agent/ol-agent/internal/delivery"
+	"github.com/ol-agent/ol-agent/internal/evidence"
 	"github.com/ol-agent/ol-agent/internal/mask"
 	"github.com/ol-agent/ol-agent/internal/pipeline"
 	"github.com/ol-agent/ol-agent/internal/state"
@@ -119,23 +120,29 @@ func (a *agent) assemble(ctx context.Context) error {
 			return err
 		}
 	}
-	extractor, err := newExtractor(a.cfg, a.conns, a.log)
-	if err != nil {
-		return err
-	}
-	a.closers = append(a.closers, extractor.Close)
-	if options.Witness, err = a.newWitness(); err != nil {
+	if _, err := a.addStages(&options); err != nil {
 		return err
 	}
 	sending := delivery.Options{Store: a.store, Destinations: a.destinations, Log: a.log, Mask: a.masker.Text}
-	options.Source, options.Store, options.Secrets, options.Extractor = a.source, a.store, a.conns, extractor
 	if a.page != nil {
-		sending.Attempted, options.Extractor = a.page.Attempted, a.page.Measure(extractor)
+		sending.Attempted, options.Extractor = a.page.Attempted, a.page.Measure(options.Extractor)
 	}
 	a.dispatcher = delivery.New(sending)
-	options.Destinations, options.Dispatcher = a.destinations, a.dispatcher
+	options.Store, options.Destinations, options.Dispatcher = a.store, a.destinations, a.dispatcher
 	a.pipeline = pipeline.New(options)
 	return nil
+}
+
+// addStages adds those that lead from Airflow's rows to a report.
+func (a *agent) addStages(options *pipeline.Options) (*evidence.Witness, error) {
+	extractor, err := newExtractor(a.cfg, a.conns, a.log)
+	if err != nil {
+		return nil, err
+	}
+	a.closers = append(a.closers, extractor.Close)
+	witness, err := a.newWitness()
+	options.Source, options.Secrets, options.Extractor, options.Witness = a.source, a.conns, extractor, witness
+	return witness, err
 }
 
 func (a *agent) pipelineOptions() (options pipeline.Options, err error) {
@@ -159,17 +166,24 @@ func (a *agent) pipelineOptions() (options pipeline.Options, err error) {
 	return options, err
 }
 
-func (a *agent) openSource(ctx context.Context) error {
+// prepareSource does not connect yet.
+func (a *agent) prepareSource() error {
 	source, rows, err := newSource(a.cfg, a.masker)
 	if err != nil {
 		return err
 	}
 	a.source, a.closers = source, append(a.closers, func() { _ = source.Close() })
-	if a.conns, err = newConnections(a.cfg, rows, a.masker, a.log); err != nil {
+	a.conns, err = newConnections(a.cfg, rows, a.masker, a.log)
+	return err
+}
+
+func (a *agent) openSource(ctx context.Context) error {
+	err := a.prepareSource()
+	if err != nil {
 		return err
 	}
 	for waiting := false; ; waiting = true {
-		a.info, err = source.Info(ctx)
+		a.info, err = a.source.Info(ctx)
 		if _, needsPerson := errors.AsType[*airflow.SetupError](err); needsPerson || ctx.Err() != nil {
 			return err
 		}
@@ -202,8 +216,12 @@ func (a *agent) reachedBefore(ctx context.Context) bool {
 	return marks[markAddress] == a.source.String()
 }
 
+func (a *agent) stateFacts() map[string]string {
+	return map[string]string{"Airflow": a.info.Identity, "namespace": namespace(a.cfg)}
+}
+
 func (a *agent) claimState(ctx context.Context) error {
-	if err := a.store.Claim(ctx, map[string]string{"Airflow": a.info.Identity, "namespace": namespace(a.cfg)}); err != nil {
+	if err := a.store.Claim(ctx, a.stateFacts()); err != nil {
 		return err
 	}
 	return a.store.Write(ctx, nil, func(tx *state.Tx) error { return tx.SetMark(markAddress, a.source.String()) })

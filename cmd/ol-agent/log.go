@@ -24,8 +24,8 @@ func init() {
 		Help: "The lowest level that is logged.",
 	})
 	declareOption(config.Option{
-		Name: optionName("ol_agent", "log_format"), Default: "text", Choices: []string{"text", "json"},
-		Help: "The format of the log.",
+		Name: optionName("ol_agent", "log_format"), Default: "auto", Choices: []string{"auto", "text", "json"},
+		Help: "The format of the log: by default, text on a terminal and JSON elsewhere.",
 	})
 	declare("core", "sensitive_var_conn_names", "", "More words that make a key sensitive, separated by commas.")
 }
@@ -44,10 +44,11 @@ func newMasker(cfg *config.Config) *mask.Masker {
 // newLogger logs to standard error, beginning with the settings' warnings.
 func newLogger(cfg *config.Config, masker *mask.Masker) zerolog.Logger {
 	var out io.Writer = os.Stderr
-	if cfg.String("ol_agent", "log_format") == "text" {
+	terminal := isatty.IsTerminal(os.Stderr.Fd())
+	if format := cfg.String("ol_agent", "log_format"); format == "text" || format == "auto" && terminal {
 		out = zerolog.ConsoleWriter{
 			Out: os.Stderr, TimeFormat: time.RFC3339,
-			NoColor: !isatty.IsTerminal(os.Stderr.Fd()) || strings.TrimSpace(cfg.Env["NO_COLOR"]) != "",
+			NoColor: !terminal || strings.TrimSpace(cfg.Env["NO_COLOR"]) != "",
 		}
 	}
 	log := zerolog.New(masker.Writer(out)).Level(logLevels[cfg.String("ol_agent", "log_level")]).With().Timestamp().Logger()

@@ -70,5 +70,6 @@ func newRootCommand() *cobra.Command {
 	for _, newCommand := range commands {
 		root.AddCommand(newCommand())
 	}
+	addCompletion(root)
 	return root
 }

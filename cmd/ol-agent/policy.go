@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"io"
 
 	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
@@ -85,6 +86,7 @@ func newPolicyCommand() *cobra.Command {
 }
 
 func newPolicyCheckCommand() *cobra.Command {
+	var asJSON bool
 	cmd := &cobra.Command{
 		Use:     "check",
 		Short:   "Validate the rules; the status is 2 if any would be skipped",
@@ -103,6 +105,15 @@ func newPolicyCheckCommand() *cobra.Command {
 				log.Warn().Msg(conflict)
 			}
 			out := cmd.OutOrStdout()
+			if asJSON {
+				out = io.Discard
+				if err := printJSON(cmd, map[string]any{
+					"valid": rules.Rules, "skipped": append([]string{}, rules.Skipped...),
+					"translated": append([]string{}, rules.Translated...), "conflicts": append([]string{}, rules.Conflicts...),
+				}); err != nil {
+					return err
+				}
+			}
 			for _, line := range append(rules.Translated, rules.Skipped...) {
 				fmt.Fprintln(out, line)
 			}
@@ -117,5 +128,6 @@ func newPolicyCheckCommand() *cobra.Command {
 		},
 	}
 	addConfigFlag(cmd)
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
 	return cmd
 }

@@ -19,6 +19,7 @@ const (
 	NeedIolets     Need = "inlets and outlets"
 	NeedCatalog    Need = "catalog"
 	NeedSetting    Need = "setting"
+	NeedRepair     Need = "repair"
 	NeedReview     Need = "review"
 )
 
@@ -32,18 +33,18 @@ type Remedy struct {
 
 var (
 	giveLogs = Remedy{NeedLogs, "Give the agent the task logs",
-		"Set --logs to Airflow's log folder. A log has the whole SQL as it ran, also SQL that went through a hook. " +
+		"Set --logs to Airflow's log folder, or [ol_agent] api_url. A log has the whole SQL as it ran, also SQL that went through a hook. " +
 			"Where the logs are out of reach, the companion gives the same."}
 	installCompanion = Remedy{NeedCompanion, "Install the companion in Airflow",
 		"It records what only the running task knows: what hooks read and wrote, arguments that Airflow does not store, " +
 			"and the answers of an operator's own lineage methods."}
+	runAgain      = Remedy{NeedReview, "Run the DAG again", "What Airflow has of this try is not enough, and the next one may tell more."}
 	declareIolets = Remedy{NeedIolets, "Declare inlets and outlets",
 		`Name the task's data on the task, as in outlets=[Asset("s3://bucket/key")], or write a plugin for its operator.`}
 )
 
 var fixedRemedies = map[lineage.ProblemKind]Remedy{
-	lineage.UnreadableDAG: {NeedReview, "Run the DAG again",
-		"Airflow no longer has a readable definition for this run. The next run uses the current one."},
+	lineage.UnreadableDAG: runAgain,
 	lineage.MaskedName: {NeedReview, "Keep secrets out of dataset names",
 		"A part of the name equals a password or a sensitive variable, so it is masked. Change the secret, or rename the variable."},
 	lineage.SQLTables: {NeedReview, "Check the SQL",
@@ -55,9 +56,9 @@ var fixedRemedies = map[lineage.ProblemKind]Remedy{
 	lineage.LogUnavailable:  giveLogs,
 	lineage.UnattributedSQL: installCompanion,
 	lineage.NotStored:       installCompanion,
-	lineage.TimedOut: {NeedSetting, "Allow extraction more time",
+	lineage.TimedOut: {NeedRepair, "Allow extraction more time",
 		"Raise [openlineage] execution_timeout."},
-	lineage.WorkerCrashed: {NeedReview, "Look at the agent's log",
+	lineage.WorkerCrashed: {NeedRepair, "Look at the agent's log",
 		"A worker died on this task. If it does so again, report it with the task's SQL."},
 	lineage.TooLarge: {NeedSetting, "Raise a size limit, or split the task",
 		"The limits that can be set are [ol_agent] worker_memory_mb and max_event_bytes."},
@@ -67,8 +68,8 @@ func remedyFor(problem lineage.Problem, report *lineage.Report) Remedy {
 	subject := problem.Subject
 	switch problem.Kind {
 	case lineage.CutOff, lineage.NotRendered:
-		// Of all template fields, only SQL is in the log.
-		if subject == "sql" && !logWasRead(report) {
+		// A log holds only some fields, and is looked for only where it would help.
+		if slices.ContainsFunc(report.Evidence.Problems, func(p lineage.Problem) bool { return p.Kind == lineage.LogUnavailable }) {
 			return giveLogs
 		}
 		return beyondLogs(report)
@@ -77,10 +78,10 @@ func remedyFor(problem lineage.Problem, report *lineage.Report) Remedy {
 			fmt.Sprintf("Set AIRFLOW_CONN_%s for the agent; it needs no password. Or give it [core] fernet_key, "+
 				"[ol_agent] connections_file or secrets_command.", strings.ToUpper(subject))}
 	case lineage.CatalogUnavailable:
-		return Remedy{NeedCatalog, fmt.Sprintf("Mend the catalog of connection %q", subject),
+		return Remedy{NeedRepair, fmt.Sprintf("Mend the catalog of connection %q", subject),
 			"The agent must reach that database, with a login that may list its columns."}
 	case lineage.ExtractorFailed:
-		return Remedy{NeedReview, strings.TrimSpace("Mend the extractor " + subject), "Its error is in the task's reason."}
+		return Remedy{NeedRepair, strings.TrimSpace("Mend the extractor " + subject), "Its error is in the task's reason."}
 	}
 	remedy, known := fixedRemedies[problem.Kind]
 	switch {
@@ -133,6 +134,10 @@ func unseen(report *lineage.Report) Gap {
 		return Gap{"it runs a program whose reads and writes Airflow does not see", declareIolets}
 	case hasCompanion(report):
 		return Gap{"the companion saw no hook read or write a dataset", declareIolets}
+	case report.Try.Hostname == "":
+		return Gap{"this try never reached a worker", runAgain}
+	case task.CallableName != "" && !report.Controls.HookLineage:
+		return Gap{"policy turns hook lineage off for its Python code", declareIolets}
 	case task.CallableName != "" && logWasRead(report):
 		return Gap{"its Python code logged no SQL", installCompanion}
 	case task.CallableName != "":

@@ -66,6 +66,11 @@ type Gap struct {
 	Remedy Remedy `json:"remedy"`
 }
 
+// Reason returns that of the first gap that a remedy closes.
+func (t *Task) Reason(remedy Remedy) string {
+	return t.Gaps[slices.IndexFunc(t.Gaps, func(gap Gap) bool { return gap.Remedy == remedy })].Reason
+}
+
 // EndOf describes a stored report of a task or of a DAG run.
 func EndOf(latest state.Latest) End {
 	report := latest.Report

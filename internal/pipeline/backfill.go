@@ -226,13 +226,9 @@ func (p *Pipeline) storeEnds(ctx context.Context, ends newestEnds) error {
 	return err
 }
 
-// preview reads each DAG's latest run once, without sending it, so that the page
-// has something to show from the first start.
-func (p *Pipeline) preview(ctx context.Context, lease *state.Lease) error {
-	if marks, err := p.Store.Marks(ctx); err != nil || marks[markPreviewed] != "" {
-		return nil // The next start tries again.
-	}
-	err := p.eachPage(ctx, airflow.Query{Latest: true}, func(refs []airflow.RunRef, _ map[int64]airflow.Summary) error {
+// latestEnds visits the ends in each DAG's latest run, a page at a time.
+func (p *Pipeline) latestEnds(ctx context.Context, visit func(newestEnds) error) error {
+	return p.eachPage(ctx, airflow.Query{Latest: true}, func(refs []airflow.RunRef, _ map[int64]airflow.Summary) error {
 		return p.persist(ctx, func() error {
 			r := &reading{Pipeline: p, ledgers: map[int64]*state.Ledger{}, since: wholeHistory}
 			for _, ref := range refs {
@@ -241,8 +237,29 @@ func (p *Pipeline) preview(ctx context.Context, lease *state.Lease) error {
 			if err := r.readWhole(ctx, refs); err != nil {
 				return err
 			}
-			return p.Store.Write(ctx, lease, func(tx *state.Tx) error { return newestEnds{}.note(r.found).store(tx, true) })
+			return visit(newestEnds{}.note(r.found))
 		})
+	})
+}
+
+// Survey visits the reports that a first start would show. It needs no state.
+func (p *Pipeline) Survey(ctx context.Context, visit func(*lineage.Report)) error {
+	return p.latestEnds(ctx, func(ends newestEnds) error {
+		for _, report := range ends {
+			visit(report)
+		}
+		return nil
+	})
+}
+
+// preview reads each DAG's latest run once, without sending it, so that the page
+// has something to show from the first start.
+func (p *Pipeline) preview(ctx context.Context, lease *state.Lease) error {
+	if marks, err := p.Store.Marks(ctx); err != nil || marks[markPreviewed] != "" {
+		return nil // The next start tries again.
+	}
+	err := p.latestEnds(ctx, func(ends newestEnds) error {
+		return p.Store.Write(ctx, lease, func(tx *state.Tx) error { return ends.store(tx, true) })
 	})
 	if err != nil {
 		return err

@@ -61,6 +61,8 @@ type Options struct {
 	Retention time.Duration
 	// OutboxLimit is the stored size at which reading stops.
 	OutboxLimit int64
+	// Impatient makes an error that may pass final.
+	Impatient bool
 }
 
 // Status is how reading stands.
@@ -144,7 +146,7 @@ func (p *Pipeline) persist(ctx context.Context, action func() error) error {
 			return ctx.Err()
 		case errors.Is(err, state.ErrStale):
 			continue
-		case errors.Is(err, state.ErrRefused), errors.Is(err, state.ErrLeaseLost), errors.Is(err, errWrongAirflow):
+		case p.Impatient, errors.Is(err, state.ErrRefused), errors.Is(err, state.ErrLeaseLost), errors.Is(err, errWrongAirflow):
 			return err
 		}
 		p.complain(err)

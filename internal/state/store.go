@@ -174,6 +174,19 @@ func (s *Store) explain(err error) error {
 // Claim records the facts that the state is good for, such as which Airflow it
 // follows, and refuses a state that was written for others.
 func (s *Store) Claim(ctx context.Context, facts map[string]string) error {
+	return s.claim(ctx, facts, nil)
+}
+
+// TryClaim fails where Claim would, and records nothing.
+func (s *Store) TryClaim(ctx context.Context, facts map[string]string) error {
+	undo := errors.New("only a trial")
+	if err := s.claim(ctx, facts, undo); !errors.Is(err, undo) {
+		return err
+	}
+	return nil
+}
+
+func (s *Store) claim(ctx context.Context, facts map[string]string, outcome error) error {
 	return s.Write(ctx, nil, func(tx *Tx) error {
 		for name, value := range facts {
 			var stored string
@@ -189,7 +202,7 @@ func (s *Store) Claim(ctx context.Context, facts map[string]string) error {
 					ErrRefused, name, stored, value)
 			}
 		}
-		return nil
+		return outcome
 	})
 }
 

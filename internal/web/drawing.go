@@ -45,7 +45,7 @@ type path struct {
 func draw(g *graph, view graphView) (drawing, error) {
 	var d drawing
 	input := dagro.DefaultLayoutInput()
-	input.RankDir, input.RankSep, input.NodeSep, input.EdgeSep, input.MarginX, input.MarginY = "LR", 40, 22, 12, 28, 28
+	input.RankSep, input.NodeSep, input.EdgeSep, input.MarginX, input.MarginY = 44, 24, 12, 28, 56
 	for i, v := range g.vertices {
 		n := view.node(v)
 		n.Middle, n.MoreUp, n.MoreDown = i == 0, g.cut[i][upstream], g.cut[i][downstream]
@@ -58,8 +58,8 @@ func draw(g *graph, view graphView) (drawing, error) {
 	for _, e := range g.edges {
 		input.Edges = append(input.Edges, dagro.NewLayoutEdge(e.from, e.to))
 	}
-	var layout dagro.LayoutOutput
-	if err := dagro.LayoutTyped(&input, &layout); err != nil {
+	layout, err := arrange(input)
+	if err != nil {
 		return d, fmt.Errorf("lay out the graph: %w", err)
 	}
 	d.Width, d.Height = int(layout.Width), int(layout.Height)
@@ -74,6 +74,22 @@ func draw(g *graph, view graphView) (drawing, error) {
 		d.Paths = append(d.Paths, path{curve(layout.Edges[i].Points), task.Link, task.Full, e.indirect})
 	}
 	return d, nil
+}
+
+// arrange goes from left to right, unless top to bottom fits a usual window far better.
+func arrange(input dagro.LayoutInput) (layout dagro.LayoutOutput, err error) {
+	const windowWidth, windowHeight = 1000, 800
+	scale := func(l *dagro.LayoutOutput) float64 { return min(1, windowWidth/l.Width, windowHeight/l.Height) }
+	input.RankDir = "LR"
+	if err := dagro.LayoutTyped(&input, &layout); err != nil || scale(&layout) > 0.85 {
+		return layout, err
+	}
+	var other dagro.LayoutOutput
+	input.RankDir = "TB"
+	if err := dagro.LayoutTyped(&input, &other); err == nil && scale(&other) > 1.15*scale(&layout) {
+		return other, nil
+	}
+	return layout, nil
 }
 
 // curve rounds the corners of a route.
