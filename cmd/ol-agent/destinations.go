@@ -15,18 +15,17 @@ import (
 )
 
 // newDestinations returns those that are set and switched on, which may be none.
-func newDestinations(_ context.Context, cfg *config.Config, client map[string]any, encoder transport.Encoder,
-	_ *connections.Store, log zerolog.Logger,
-) ([]transport.Destination, error) {
-	settings, isSet := client["transport"].(map[string]any)
-	if !isSet || !switches(cfg).OpenLineage {
-		return nil, nil
+func newDestinations(ctx context.Context, cfg *config.Config, client map[string]any, encoder transport.Encoder,
+	conns *connections.Store, log zerolog.Logger,
+) (destinations []transport.Destination, err error) {
+	if settings, isSet := client["transport"].(map[string]any); isSet && switches(cfg).OpenLineage {
+		destinations, err = factory.Destinations(settings, factory.Options{Encoder: encoder, Env: cfg.Env, Console: os.Stdout, Log: log})
+		if err != nil {
+			return nil, usageError{err}
+		}
 	}
-	destinations, err := factory.Destinations(settings, factory.Options{Encoder: encoder, Env: cfg.Env, Console: os.Stdout, Log: log})
-	if err != nil {
-		return nil, usageError{err}
-	}
-	return destinations, nil
+	hubs, err := dataHubDestinations(ctx, cfg, conns, log)
+	return append(destinations, hubs...), err
 }
 
 // shadowDestination appends events to a file, one to a line.

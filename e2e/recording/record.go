@@ -21,6 +21,9 @@ import (
 	"github.com/ol-agent/ol-agent/e2e/testenv"
 )
 
+// DataHubFile is where, in Home, DataHub's plugin writes if it is installed.
+const DataHubFile = "datahub.json"
+
 // Start starts an Airflow on SQLite, for Save.
 func Start(t testing.TB, options testenv.AirflowOptions) *testenv.AirflowServer {
 	t.Helper()
@@ -43,7 +46,7 @@ func Save(t testing.TB, a *testenv.AirflowServer, path string) {
 	replacer := strings.NewReplacer(slices.Concat(local...)...)
 	home := os.DirFS(a.Home)
 	must(t, fs.WalkDir(home, ".", func(name string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() && (strings.HasPrefix(name, "logs/dag_id=") || strings.HasSuffix(name, ".jsonl")) {
+		if err == nil && !entry.IsDir() && (strings.HasPrefix(name, "logs/dag_id=") || strings.HasSuffix(name, ".jsonl") || name == DataHubFile) {
 			var text []byte
 			text, err = fs.ReadFile(home, name)
 			files[name] = []byte(replacer.Replace(string(text)))

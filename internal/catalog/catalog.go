@@ -43,6 +43,10 @@ type Options struct {
 	// of the connection to log in with, which may be the same.
 	Logins map[string]string
 	Find   func(ctx context.Context, id string) (Login, error)
+	// Elsewhere, if set, describes the tables of every other connection, for
+	// which Locate is enough.
+	Elsewhere Elsewhere
+	Locate    func(ctx context.Context, id string) (lineage.Connection, error)
 	// Timeout bounds the reading for one call.
 	Timeout time.Duration
 	// TTL is how long a table's columns are used before they are read again.
@@ -75,7 +79,9 @@ type entry struct {
 type Catalog struct {
 	options    Options
 	warehouses map[string]*warehouse
-	entries    *lru.Cache[key, entry]
+	// elsewhere stands for all the connections that Options.Elsewhere covers.
+	elsewhere *warehouse
+	entries   *lru.Cache[key, entry]
 	// staleSince holds, by our clock, when DDL was last seen for any table of a
 	// name. The same table can be known under several keys.
 	staleSince *lru.Cache[string, time.Time]
@@ -110,11 +116,14 @@ func New(options Options) *Catalog {
 	for id := range options.Logins {
 		c.warehouses[id] = &warehouse{turn: make(chan struct{}, 1)}
 	}
+	if options.Elsewhere != nil {
+		c.elsewhere = &warehouse{turn: make(chan struct{}, 1)}
+	}
 	return c
 }
 
 // Covers reports whether a connection's tables are described.
-func (c *Catalog) Covers(connID string) bool { return c != nil && c.warehouses[connID] != nil }
+func (c *Catalog) Covers(connID string) bool { return c != nil && c.warehouse(connID) != nil }
 
 // Describes reports whether a moment is recent enough for today's columns.
 func (c *Catalog) Describes(at time.Time) bool { return time.Since(at) <= c.options.MaxAge }
@@ -189,7 +198,7 @@ func (c *Catalog) unread(connID string, wants []Want, known map[naming.TableRef]
 }
 
 func (c *Catalog) read(ctx context.Context, connID string, wants []Want, known map[naming.TableRef]naming.Description) error {
-	w := c.warehouses[connID]
+	w := c.warehouse(connID)
 	if down := w.failure.Load(); down != nil {
 		if time.Since(down.at) >= retryPause && w.failure.CompareAndSwap(down, &failure{down.err, time.Now()}) {
 			c.retries.Go(func() { _ = c.fetch(c.background, connID, wants, map[naming.TableRef]naming.Description{}, true) })
@@ -200,7 +209,7 @@ func (c *Catalog) read(ctx context.Context, connID string, wants []Want, known m
 }
 
 func (c *Catalog) fetch(ctx context.Context, connID string, wants []Want, known map[naming.TableRef]naming.Description, retry bool) error {
-	w := c.warehouses[connID]
+	w := c.warehouse(connID)
 	limited, cancel := context.WithTimeout(ctx, c.options.Timeout)
 	defer cancel()
 	select {
@@ -213,7 +222,11 @@ func (c *Catalog) fetch(ctx context.Context, connID string, wants []Want, known 
 		return down.err
 	}
 	tables, started := c.unread(connID, wants, known), time.Now()
-	descriptions, err := w.session.describe(limited, c.options, connID, tables)
+	describe := w.session.describe
+	if w == c.elsewhere {
+		describe = describeElsewhere
+	}
+	descriptions, err := describe(limited, c.options, connID, tables)
 	for table, description := range descriptions {
 		known[table] = description
 		c.entries.Add(key{connID, table}, entry{description, started})

@@ -43,10 +43,10 @@ func (e *Each) Send(ctx context.Context, batch []lineage.Message) []transport.Re
 		if err := ctx.Err(); err != nil {
 			return transport.ResultOf(err)
 		}
-		return transport.ResultOf(Classify(e.write(message.Body)))
+		return transport.ResultOf(classify(e.write(message.Body)))
 	})
-	if err := SyncFolder(e.prefix + "-"); err != nil {
-		return transport.All(batch, transport.ResultOf(Classify(err)))
+	if err := syncFolder(e.prefix + "-"); err != nil {
+		return transport.All(batch, transport.ResultOf(classify(err)))
 	}
 	return results
 }

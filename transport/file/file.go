@@ -36,8 +36,8 @@ func New(s *transport.Settings) transport.Sender {
 	return &Each{prefix: path, debug: debug}
 }
 
-// Classify holds the queue for a path that only a person can mend.
-func Classify(err error) error {
+// classify holds the queue for a path that only a person can mend.
+func classify(err error) error {
 	for _, lasting := range []error{fs.ErrNotExist, fs.ErrPermission, syscall.EISDIR, syscall.ENOTDIR, syscall.EROFS, syscall.ENOSPC, syscall.EDQUOT, syscall.EFBIG} {
 		if errors.Is(err, lasting) {
 			return transport.Fail(transport.Hold, err)
@@ -64,8 +64,24 @@ func CheckWritable(path string) error {
 	return nil
 }
 
-// SyncFolder makes the name of a new file last.
-func SyncFolder(path string) error {
+// openLocked keeps another agent's line in progress from passing for a torn one.
+func openLocked(path string, flags int) (*os.File, error) {
+	file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|flags, 0o666)
+	if err == nil {
+		_ = syscall.Flock(int(file.Fd()), syscall.LOCK_EX) // A file system without locks is still written to.
+	}
+	return file, err
+}
+
+func syncFile(file *os.File, isNew bool) error {
+	if err := file.Sync(); err != nil || !isNew {
+		return err
+	}
+	return syncFolder(file.Name())
+}
+
+// syncFolder makes the name of a new file last.
+func syncFolder(path string) error {
 	folder, err := os.Open(filepath.Dir(path))
 	if err != nil {
 		return err

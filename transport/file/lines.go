@@ -30,21 +30,18 @@ func NewLines(path string) *Lines { return &Lines{path: path} }
 func (l *Lines) Send(_ context.Context, batch []lineage.Message) []transport.Result {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	return transport.All(batch, transport.ResultOf(Classify(l.append(batch))))
+	return transport.All(batch, transport.ResultOf(classify(l.append(batch))))
 }
 
 func (l *Lines) append(batch []lineage.Message) error {
 	if info, err := os.Stat(l.path); err == nil && !info.Mode().IsRegular() {
 		return l.writeToDevice(batch)
 	}
-	file, err := os.OpenFile(l.path, os.O_RDWR|os.O_APPEND|os.O_CREATE, 0o666)
+	file, err := openLocked(l.path, os.O_APPEND)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	// Another agent's line in progress must not pass for a torn one. A file
-	// system without locks is still written to.
-	_ = syscall.Flock(int(file.Fd()), syscall.LOCK_EX)
 	size, err := mendLastLine(file)
 	if err != nil {
 		return err
@@ -52,10 +49,7 @@ func (l *Lines) append(batch []lineage.Message) error {
 	if err := l.write(file, batch); err != nil {
 		return errors.Join(err, file.Truncate(size))
 	}
-	if err := file.Sync(); err != nil || size > 0 {
-		return err
-	}
-	return SyncFolder(l.path)
+	return syncFile(file, size == 0)
 }
 
 // writeToDevice serves /dev/stdout and named pipes. A pipe that nobody reads

@@ -102,6 +102,8 @@ type Request struct {
 	Body                []byte
 	// Secrets are the credentials that the body holds, if any.
 	Secrets []string
+	// Reason, if set, picks what an error is to quote from a failure's body.
+	Reason func(body []byte) []byte
 }
 
 // Do returns the body of a successful answer. An error carries its outcome for

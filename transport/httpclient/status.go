@@ -45,6 +45,9 @@ func classifyAnswer(request Request, response *http.Response, body []byte) error
 		}
 		return nil
 	}
+	if request.Reason != nil {
+		body = request.Reason(body)
+	}
 	return &transport.Failure{
 		Outcome:    OutcomeOf(code),
 		Err:        &StatusError{Code: code, Excerpt: transport.Excerpt(body, request.secrets()...)},
