@@ -94,8 +94,10 @@ type Extracted struct {
 	Described
 	// By names the class whose code answered.
 	By string `json:"by"`
-	// Adds marks an answer that adds to that of the agent's own extractor.
-	Adds bool `json:"adds,omitempty"`
+	// Adds marks an answer that adds to that of the agent's own extractor, and
+	// Replaces one that takes its place even without datasets.
+	Adds     bool `json:"adds,omitempty"`
+	Replaces bool `json:"replaces,omitempty"`
 	// Final stops the search for datasets even if there are none here: a custom
 	// extractor has failed, or policy kept its datasets out of the record.
 	Final bool `json:"final,omitempty"`

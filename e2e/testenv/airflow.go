@@ -38,6 +38,8 @@ type AirflowOptions struct {
 	DAGs, Plugins []string
 	// Provider has the OpenLineage provider write to ProviderEvents.
 	Provider bool
+	// Companion installs the package in companion/.
+	Companion bool
 	// Listener records every listener callback in ListenerEvents.
 	Listener bool
 	// Triggerer starts the component that deferred tasks need.
@@ -99,6 +101,9 @@ func Airflow(t testing.TB, options AirflowOptions) *AirflowServer {
 	Exec(t, a.WarehouseURL, stackFile(t, "warehouse.sql"))
 	if options.Listener {
 		options.Plugins = append(slices.Clone(options.Plugins), Root(t, "e2e", "stack", "plugins"))
+	}
+	if options.Companion {
+		a.options.Environ = append(slices.Clone(options.Environ), "PYTHONPATH="+Companion(t))
 	}
 	copyInto(t, filepath.Join(home, "dags"), options.DAGs)
 	copyInto(t, filepath.Join(home, "plugins"), options.Plugins)

@@ -13,7 +13,7 @@ import (
 // withPython puts the answer of Python code in the place of the built-in
 // extractor's, unless it only adds to that or has nothing to say.
 func withPython(found lineage.Lineage, python *lineage.Extracted) lineage.Lineage {
-	if answers := python.Final || len(python.Inputs)+len(python.Outputs) > 0; !python.Adds && (answers || found.Extractor == "") {
+	if answers := python.Final || python.Replaces || len(python.Inputs)+len(python.Outputs) > 0; !python.Adds && (answers || found.Extractor == "") {
 		found = lineage.Lineage{Extractor: python.By, Source: lineage.FromCompanion}
 	}
 	found.RunFacets, found.JobFacets = overlay(found.RunFacets, python.RunFacets), overlay(found.JobFacets, python.JobFacets)
