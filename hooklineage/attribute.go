@@ -73,7 +73,7 @@ func (c *Clues) Attribute(statement *lineage.Statement, fetched []string) {
 	}
 	source := c.Source()
 	if source == nil {
-		statement.Reason = fmt.Sprintf("the log names no connection for the SQL of %s, and Airflow no longer has the DAG's source as it was; %s", name, remedy)
+		statement.Reason = fmt.Sprintf("the log names no connection for the SQL of %s, and the DAG's source as it was then is not to be had; %s", name, remedy)
 		return
 	}
 	named := c.ofType(&h, source.literals)

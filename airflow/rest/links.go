@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"net/url"
-	"strconv"
 	"time"
 
 	"github.com/ol-agent/ol-agent/airflow"
@@ -94,11 +93,8 @@ func (s *Source) findTrigger(ctx context.Context, known release, run *lineage.DA
 			continue
 		}
 		ref, try := refOf(text(row.Get("dag_id")), text(row.Get("dag_run_id"))), instanceOf(row)
-		_, place := instancePath("", &try.Try)
-		if place == nil {
-			place = url.Values{"map_index": {strconv.Itoa(try.MapIndex)}}
-		}
-		got, err := s.get(ctx, pathOf("dags", ref.DAGID, "dagRuns", ref.RunID, "taskInstances", try.TaskID, "xcomEntries", "trigger_run_id"), place)
+		path, place := taskPath(&lineage.DAGRun{DAGID: ref.DAGID, RunID: ref.RunID}, &try.Try, "xcomEntries", "trigger_run_id")
+		got, err := s.get(ctx, path, place)
 		switch {
 		case errors.Is(err, ErrAbsent):
 			certain = certain && try.State != "running"

@@ -29,8 +29,8 @@ func (f Folder) Exists() bool {
 	return err == nil && info.IsDir()
 }
 
-// Open follows no name or link that leads out of the folder.
-func (f Folder) Open(_ context.Context, run *lineage.DAGRun, try *lineage.Try) (io.ReadCloser, error) {
+// OpenLog follows no name or link that leads out of the folder.
+func (f Folder) OpenLog(_ context.Context, run *lineage.DAGRun, try *lineage.Try) (io.ReadCloser, error) {
 	names, err := fileNames(run, try)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrUnreachable, err)

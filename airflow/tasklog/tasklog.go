@@ -27,8 +27,8 @@ var ErrUnreachable = errors.New("the log cannot be reached")
 
 // Store is a place where logs are.
 type Store interface {
-	// Open returns the logs that may hold the try's records, one after another.
-	Open(ctx context.Context, run *lineage.DAGRun, try *lineage.Try) (io.ReadCloser, error)
+	// OpenLog returns the logs that may hold the try's records, one after another.
+	OpenLog(ctx context.Context, run *lineage.DAGRun, try *lineage.Try) (io.ReadCloser, error)
 }
 
 // Log is what was found of one try.
@@ -88,7 +88,7 @@ func Fetch(ctx context.Context, stores []Store, run *lineage.DAGRun, try *lineag
 }
 
 func fetchFrom(ctx context.Context, store Store, run *lineage.DAGRun, try *lineage.Try) (*Log, error) {
-	stream, err := store.Open(ctx, run, try)
+	stream, err := store.OpenLog(ctx, run, try)
 	if err != nil {
 		return nil, err
 	}

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ol-agent/ol-agent/airflow/rest"
 	"github.com/ol-agent/ol-agent/airflow/tasklog"
 	"github.com/ol-agent/ol-agent/internal/evidence"
 )
@@ -14,6 +15,7 @@ func init() {
 		"Unless set, the agent finds out whether it is installed.")
 	declare("ol_agent", "hook_connections", "", "A JSON object that [names the connection](evidence.md#which-connection-a-statement-ran-on) "+
 		"of the SQL in logs, by `DAG.TASK`, by DAG or by hook class.")
+	declare("ol_agent", "api_logs", true, "Whether a log that is not in the folder is read through `api_url`, if that is set.")
 	declare("ol_agent", "evidence_wait", 5*time.Second, "How long an event is held for a log or a companion record that is expected.")
 	declare("ol_agent", "late_evidence", 15*time.Minute, "How long after that a log is still looked for. One that comes gives a second, fuller event.")
 }
@@ -40,8 +42,20 @@ func (a *agent) newWitness() (*evidence.Witness, error) {
 	if err := cfg.JSON("ol_agent", "hook_connections", &options.HookConnections); err != nil {
 		return nil, usageError{err}
 	}
-	if cfg.Bool("ol_agent", "companion") {
+	api, overAPI := a.source.(*rest.Source)
+	// Looking for records costs the API a request for each try.
+	if options.Installed || cfg.Bool("ol_agent", "companion") && !overAPI {
 		options.Records, _ = a.source.(evidence.Records)
+	}
+	if !overAPI && cfg.String("ol_agent", "api_url") != "" {
+		var err error
+		if api, err = newAPISource(cfg, a.masker); err != nil {
+			return nil, usageError{err}
+		}
+		a.closers = append(a.closers, func() { _ = api.Close() })
+	}
+	if api != nil && cfg.Bool("ol_agent", "api_logs") {
+		options.API = api
 	}
 	if !options.Installed {
 		a.nameCompanionOptions()

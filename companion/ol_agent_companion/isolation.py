@@ -72,14 +72,14 @@ def _leave_parents_channels(parent: Connection) -> object:
     from airflow.sdk.execution_time import task_runner
 
     # A child that is killed in the middle of a request would leave its answer for the task to read.
-    def send(msg: Any) -> Any:
+    def send(_: Any, msg: Any) -> Any:
         parent.send(("request", msg))
         answer, error = parent.recv()
         if error is not None:
             raise AirflowRuntimeError(error)
         return answer
 
-    task_runner.SUPERVISOR_COMMS.send = send
+    type(task_runner.SUPERVISOR_COMMS).send = send
     return None
 
 

@@ -21,7 +21,6 @@ func agent(t testing.TB, airflow *testenv.AirflowServer, environ []string, args 
 	cmd := exec.Command(testenv.Binary(t), append(args, "--state", filepath.Join(dir, "state"))...)
 	cmd.Env = append([]string{
 		"AIRFLOW_HOME=" + airflow.Home,
-		"AIRFLOW__DATABASE__SQL_ALCHEMY_CONN=" + airflow.ReaderURL,
 		"AIRFLOW__OL_AGENT__LISTEN=127.0.0.1:0",
 		`AIRFLOW__OPENLINEAGE__TRANSPORT={"type": "file", "append": true, "log_file_path": "` + out + `"}`,
 	}, environ...)
@@ -33,6 +32,28 @@ func backfill(t *testing.T, airflow *testenv.AirflowServer, environ ...string) e
 	cmd, out := agent(t, airflow, environ, "backfill")
 	testenv.Run(t, cmd)
 	return readEvents(t, out)
+}
+
+func apiLogin(airflow *testenv.AirflowServer) []string {
+	return []string{
+		"AIRFLOW__OL_AGENT__API_URL=" + airflow.URL,
+		"AIRFLOW__OL_AGENT__API_HEADERS_COMMAND=echo 'Authorization: " + airflow.Authorization() + "'",
+	}
+}
+
+// showTaskErrors explains a failure with what the tasks and the companion logged.
+func showTaskErrors(t *testing.T, airflow *testenv.AirflowServer) {
+	logs, _ := filepath.Glob(filepath.Join(airflow.Logs, "dag_id=*", "*", "*", "*.log"))
+	for _, path := range logs {
+		text, _ := os.ReadFile(path)
+		for line := range strings.Lines(string(text)) {
+			if detail := gjson.Get(line, "error_detail.0"); t.Failed() && detail.Exists() {
+				t.Logf("%s: %s %s at %s", path, gjson.Get(line, "event"), detail.Get("[exc_type,exc_value]"), detail.Get("frames|@reverse|[0,1]"))
+			} else if t.Failed() && !airflow.AtLeast(3, 0) && strings.Contains(line, "Traceback") {
+				t.Logf("%s:\n%.3000s", path, text[bytes.Index(text, []byte(line)):])
+			}
+		}
+	}
 }
 
 type events []gjson.Result

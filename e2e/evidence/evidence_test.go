@@ -61,6 +61,7 @@ func playAndCheck(t *testing.T, env string) {
 			live, liveEvents = testenv.Start(t, cmd), out
 		},
 	})
+	t.Cleanup(func() { showTaskErrors(t, airflow) })
 	airflow.AwaitDAG(t, "evidence_child")
 	// No task may fail, whatever its lineage code or the XCom backend does.
 	airflow.Trigger(t, "evidence", "first", time.Time{}, nil).Await(t, "success")
@@ -75,6 +76,13 @@ func playAndCheck(t *testing.T, env string) {
 	t.Run("the companion, live", func(t *testing.T) { checkCompanion(t, airflow, readEvents(t, liveEvents)) })
 	t.Run("the companion, after the retry", func(t *testing.T) { checkCompanion(t, airflow, backfill(t, airflow, noLogs)) })
 	t.Run("the log folder", func(t *testing.T) { checkSQL(t, backfill(t, airflow, noCompanion)) })
+	api := append(apiLogin(airflow), noLogs)
+	t.Run("logs through the API", func(t *testing.T) { checkSQL(t, backfill(t, airflow, append(api, noCompanion)...)) })
+	t.Run("the companion through the API", func(t *testing.T) {
+		found := backfill(t, airflow, append(api, "AIRFLOW__OL_AGENT__COMPANION=true", "AIRFLOW__OL_AGENT__API_LOGS=false", "AIRFLOW_HOME="+t.TempDir())...)
+		found.edges(t, "custom", "COMPLETE", "2026/orders.csv -> raw.x")
+		found.edges(t, "through_hook.query.1", "COMPLETE", "raw.refunds -> analytics.order_audit")
+	})
 	t.Run("neither", func(t *testing.T) {
 		found := backfill(t, airflow, noCompanion, noLogs)
 		found.edges(t, "long_sql", "COMPLETE", "->", "cut_off", "log_unavailable")
