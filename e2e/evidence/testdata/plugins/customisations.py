@@ -15,7 +15,7 @@ class FileXCom(BaseXCom):
     @staticmethod
     def serialize_value(value, *, key=None, task_id=None, dag_id=None, run_id=None, map_index=None):
         path = Path(os.environ["AIRFLOW_HOME"], f"xcom-{uuid.uuid4()}.json")
-        path.write_text(json.dumps(value))
+        path.write_text(json.dumps(value, default=str))
         return BaseXCom.serialize_value(str(path))
 
     @staticmethod
