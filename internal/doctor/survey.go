@@ -83,7 +83,7 @@ func (r *Report) Logs(ctx context.Context, survey *Survey, stores []tasklog.Stor
 func readStart(ctx context.Context, store tasklog.Store, report *lineage.Report) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
-	log, err := store.Open(ctx, report.Run, report.Try)
+	log, err := store.OpenLog(ctx, report.Run, report.Try)
 	if err != nil {
 		return nil, err
 	}
