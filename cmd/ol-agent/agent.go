@@ -49,6 +49,7 @@ type agent struct {
 	conns        *connections.Store
 	encoder      *facets.Encoder
 	destinations []transport.Destination
+	dataHub      *dataHub
 	dispatcher   *delivery.Dispatcher
 	pipeline     *pipeline.Pipeline
 	closers      []func()
@@ -120,6 +121,10 @@ func (a *agent) assemble(ctx context.Context) error {
 			return err
 		}
 	}
+	if a.dataHub, err = a.joinDataHub(); err != nil {
+		return err
+	}
+	options.Alongside = a.dataHub.tend
 	if _, err := a.addStages(&options); err != nil {
 		return err
 	}
@@ -135,7 +140,7 @@ func (a *agent) assemble(ctx context.Context) error {
 
 // addStages adds those that lead from Airflow's rows to a report.
 func (a *agent) addStages(options *pipeline.Options) (*evidence.Witness, error) {
-	extractor, err := newExtractor(a.cfg, a.conns, a.log)
+	extractor, err := newExtractor(a.cfg, a.conns, a.dataHub.catalog(), a.log)
 	if err != nil {
 		return nil, err
 	}

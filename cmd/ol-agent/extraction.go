@@ -35,8 +35,8 @@ func init() {
 	declare("ol_agent", "catalog_max_age", time.Hour, "The age of the oldest try that gets today's columns.")
 }
 
-func newExtractor(cfg *config.Config, conns *connections.Store, log zerolog.Logger) (*extraction.Extractor, error) {
-	options, err := extractionOptions(cfg, conns, log)
+func newExtractor(cfg *config.Config, conns *connections.Store, elsewhere catalog.Elsewhere, log zerolog.Logger) (*extraction.Extractor, error) {
+	options, err := extractionOptions(cfg, conns, elsewhere, log)
 	if err != nil {
 		return nil, usageError{err}
 	}
@@ -51,7 +51,7 @@ func newExtractor(cfg *config.Config, conns *connections.Store, log zerolog.Logg
 	return extractor, nil
 }
 
-func extractionOptions(cfg *config.Config, conns *connections.Store, log zerolog.Logger) (extraction.Options, error) {
+func extractionOptions(cfg *config.Config, conns *connections.Store, elsewhere catalog.Elsewhere, log zerolog.Logger) (extraction.Options, error) {
 	options := extraction.Options{Connections: conns, Pool: pool.Options{
 		Args:        []string{"ol-agent", "worker"},
 		Size:        cfg.Int("openlineage", "dag_state_change_process_pool_size"),
@@ -77,22 +77,22 @@ func extractionOptions(cfg *config.Config, conns *connections.Store, log zerolog
 			}
 		}
 	}
-	options.Catalog = newCatalog(cfg, conns, options.Pool.Timeout, log)
+	options.Catalog = newCatalog(cfg, conns, elsewhere, options.Pool.Timeout, log)
 	return options, nil
 }
 
-// newCatalog returns nil if no connection is named.
-func newCatalog(cfg *config.Config, conns *connections.Store, timeout time.Duration, log zerolog.Logger) *catalog.Catalog {
+// newCatalog returns nil if there is nothing to read columns from.
+func newCatalog(cfg *config.Config, conns *connections.Store, elsewhere catalog.Elsewhere, timeout time.Duration, log zerolog.Logger) *catalog.Catalog {
 	logins := map[string]string{}
 	for _, entry := range cfg.List("ol_agent", "catalog_connections") {
 		id, reader, _ := strings.Cut(entry, "=")
 		logins[strings.TrimSpace(id)] = strings.TrimSpace(cmp.Or(reader, id))
 	}
-	if len(logins) == 0 {
+	if len(logins) == 0 && elsewhere == nil {
 		return nil
 	}
 	return catalog.New(catalog.Options{
-		Logins: logins, Timeout: timeout, Log: log,
+		Logins: logins, Elsewhere: elsewhere, Locate: conns.Get, Timeout: timeout, Log: log,
 		TTL: cfg.Duration("ol_agent", "catalog_ttl"), MaxAge: cfg.Duration("ol_agent", "catalog_max_age"),
 		Find: func(ctx context.Context, id string) (catalog.Login, error) {
 			full, err := conns.Full(ctx, id)

@@ -54,6 +54,8 @@ type Options struct {
 	Log          zerolog.Logger
 	// Witness may be nil, which leaves the database as the only evidence.
 	Witness Witness
+	// Alongside, if set, runs for as long as Watch does, and so on one agent at a time.
+	Alongside func(context.Context)
 
 	PollInterval time.Duration
 	Sweep        cron.Schedule
@@ -110,6 +112,9 @@ func New(options Options) *Pipeline {
 
 // SetPolicy replaces the policy for the transitions that are read from now on.
 func (p *Pipeline) SetPolicy(rules *policy.Policy) { p.policy.Store(rules) }
+
+// CurrentPolicy returns the policy in force.
+func (p *Pipeline) CurrentPolicy() *policy.Policy { return p.policy.Load() }
 
 // Status describes the reading side.
 func (p *Pipeline) Status() Status {

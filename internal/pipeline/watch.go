@@ -89,6 +89,12 @@ func (p *Pipeline) Watch(ctx, drain context.Context, lease *state.Lease) error {
 	defer context.AfterFunc(drain, stop)()
 	group.Go(func() error { return ignoreEnd(drain, w.finisher.run(drain, pending)) })
 	group.Go(func() error { return ignoreEnd(ctx, p.preview(ctx, lease)) })
+	if p.Alongside != nil {
+		group.Go(func() error {
+			p.Alongside(ctx)
+			return nil
+		})
+	}
 	group.Go(func() error {
 		defer close(w.finisher.arrivals)
 		return ignoreEnd(ctx, w.run(ctx))
