@@ -114,7 +114,7 @@ func (d *Database) reader(ctx context.Context) (reader, error) {
 		var revision string
 		err := d.db.QueryRowContext(ctx, "SELECT COALESCE(MAX(version_num), '') FROM "+d.prefix+"alembic_version").Scan(&revision)
 		if err != nil {
-			return reader{}, d.explain("read alembic_version", err)
+			return reader{}, d.explainAccess(ctx, "alembic_version", err)
 		}
 		if d.schema == nil || d.schema.revision != revision {
 			if d.schema, err = d.probe(ctx, revision); err != nil {
@@ -208,14 +208,20 @@ func (d *Database) explain(operation string, err error) error {
 	return fmt.Errorf("%s in database %s: %s", operation, d.address, cause)
 }
 
+// missingGrant names some tables, or with none all of Airflow's.
 func (d *Database) missingGrant(tables ...string) error {
 	user := d.dialect.quote(cmp.Or(d.address.user, d.address.options.Get("user")))
-	grant := fmt.Sprintf("GRANT SELECT ON %s%s TO %s;", d.prefix, strings.Join(tables, ", "+d.prefix), user)
+	schemaName := strings.TrimSuffix(d.prefix, ".")
+	subject := d.prefix + strings.Join(tables, ", "+d.prefix)
 	switch {
 	case d.dialect == mysqlDialect:
-		grant = fmt.Sprintf("GRANT SELECT ON %s.* TO %s;", d.dialect.quote(d.address.database), user)
-	case d.prefix != "":
-		grant = fmt.Sprintf("GRANT USAGE ON SCHEMA %s TO %s; %s", strings.TrimSuffix(d.prefix, "."), user, grant)
+		subject = cmp.Or(schemaName, d.dialect.quote(d.address.database)) + ".*"
+	case len(tables) == 0:
+		subject = "ALL TABLES IN SCHEMA " + cmp.Or(schemaName, "public")
 	}
-	return &SetupError{Cause: "permission denied to read " + strings.Join(tables, ", "), Remedy: "run: " + grant}
+	grant := fmt.Sprintf("GRANT SELECT ON %s TO %s;", subject, user)
+	if schemaName != "" && d.dialect == postgresDialect {
+		grant = fmt.Sprintf("GRANT USAGE ON SCHEMA %s TO %s; %s", schemaName, user, grant)
+	}
+	return &SetupError{Cause: "permission denied to read " + cmp.Or(strings.Join(tables, ", "), "Airflow's tables"), Remedy: "run: " + grant}
 }

@@ -114,36 +114,23 @@ func (s *schema) needs() [][2]string {
 // probe learns the schema, and checks every grant on the way.
 func (d *Database) probe(ctx context.Context, revision string) (*schema, error) {
 	s := &schema{revision: revision, columns: map[string][]string{}}
-	var deniedTables []string
-	read := func(table string) error {
+	read := func(table string) (err error) {
 		if _, seen := s.columns[table]; seen {
 			return nil
 		}
-		columns, err := d.columnsOf(ctx, table)
-		s.columns[table] = columns
-		switch {
-		case err == nil || classify(err) == noSuchTable:
-			return nil
-		case classify(err) == denied:
-			deniedTables = append(deniedTables, table)
+		if s.columns[table], err = d.columnsOf(ctx, table); err == nil || classify(err) == noSuchTable {
 			return nil
 		}
-		return d.explain("read "+table, err)
+		return d.explainAccess(ctx, table, err)
 	}
 	if err := read("task_instance"); err != nil {
 		return nil, err
-	}
-	if len(deniedTables) > 0 {
-		return nil, d.missingGrant(deniedTables...)
 	}
 	s.versioned, s.regions = s.has("task_instance", "dag_version_id"), s.has("task_instance", "region_id")
 	for _, need := range s.needs() {
 		if err := read(need[0]); err != nil {
 			return nil, err
 		}
-	}
-	if len(deniedTables) > 0 {
-		return nil, d.missingGrant(deniedTables...)
 	}
 	for _, need := range s.needs() {
 		for column := range strings.FieldsSeq(need[1]) {
@@ -156,6 +143,32 @@ func (d *Database) probe(ctx context.Context, revision string) (*schema, error) 
 		}
 	}
 	return s, nil
+}
+
+// explainAccess follows one denied table with all the others, of whichever
+// Airflow this is, so that one GRANT is enough.
+func (d *Database) explainAccess(ctx context.Context, table string, err error) error {
+	if classify(err) != denied {
+		return d.explain("read "+table, err)
+	}
+	tables := []string{"alembic_version"}
+	for _, shape := range []schema{{versioned: true, regions: true}, {versioned: true}, {}} {
+		for _, need := range shape.needs() {
+			if !slices.Contains(tables, need[0]) {
+				tables = append(tables, need[0])
+			}
+		}
+	}
+	all := len(tables)
+	tables = slices.DeleteFunc(tables, func(table string) bool {
+		_, err := d.columnsOf(ctx, table)
+		return err == nil || classify(err) != denied
+	})
+	// No Airflow has them all: it is the schema that is closed.
+	if len(tables) == all || len(tables) == 0 {
+		return d.missingGrant()
+	}
+	return d.missingGrant(tables...)
 }
 
 func (d *Database) columnsOf(ctx context.Context, table string) ([]string, error) {

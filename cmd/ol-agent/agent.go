@@ -54,7 +54,8 @@ type agent struct {
 	pipeline     *pipeline.Pipeline
 	closers      []func()
 	// page is nil for a command that serves none.
-	page *web.Server
+	page      *web.Server
+	pageMoved bool
 }
 
 func newAgent(cfg *config.Config) *agent {

@@ -44,7 +44,7 @@ func (a *agent) serve() error {
 	}
 	listener, err := net.ListenTCP("tcp", address)
 	if errors.Is(err, syscall.EADDRINUSE) && !a.cfg.IsSet("ol_agent", "listen") {
-		a.log.Warn().Msgf("%s is taken, so the page moves to a free port; choose one with --listen", address)
+		a.pageMoved = true
 		listener, err = net.ListenTCP("tcp", &net.TCPAddr{IP: address.IP})
 	}
 	if err != nil {
@@ -57,7 +57,6 @@ func (a *agent) serve() error {
 		Log:        a.log,
 	})
 	a.closers = append(a.closers, a.page.Close)
-	a.log.Info().Str("url", a.page.URL()).Msg("serving the page")
 	return nil
 }
 
@@ -71,5 +70,12 @@ func (a *agent) show(mode web.Mode, why string) {
 		shown.Airflow = fmt.Sprintf("Airflow %s or later, %s", a.info.Version, a.source)
 		shown.Reading, shown.Sending, shown.Encoder = a.pipeline.Status, a.dispatcher.Statuses, a.encoder
 	}
-	a.page.Show(shown)
+	if a.page.Show(shown); mode == web.Starting {
+		return
+	}
+	// Said only now, so that a start that fails ends with its one line.
+	if a.pageMoved {
+		a.log.Warn().Msgf("%s is taken, so the page has moved to a free port; choose one with --listen", a.cfg.String("ol_agent", "listen"))
+	}
+	a.log.Info().Str("url", a.page.URL()).Msg("serving the page")
 }

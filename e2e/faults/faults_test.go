@@ -157,3 +157,27 @@ func TestAStandbyTakesOverFromAFrozenAgent(t *testing.T) {
 	}
 	awaitAll(t, receiver, happened, false)
 }
+
+func TestAFailoverThatLosesCommitsLosesNoLaterRun(t *testing.T) {
+	t.Parallel()
+	testenv.Long(t)
+	primary := testenv.StartPostgres(t, "wal_keep_size=256MB")
+	db, receiver := load.New(t, primary, 3, 2), load.NewReceiver(t)
+	happened := oneRun(t, db, 1)
+	replica := primary.Replica(t)
+	replica.Stop()
+	either := fmt.Sprintf("%s?host=127.0.0.1:%d&host=127.0.0.1:%d", db.ReaderURL, primary.Port, replica.Port)
+	settings := db.NewAgent(t, receiver.Transport(), "AIRFLOW__DATABASE__SQL_ALCHEMY_CONN="+either, "AIRFLOW__OL_AGENT__SWEEP_SCHEDULE=@every 2s")
+	settings.Run(t)
+	testenv.Run(t, settings.Command(t, "backfill"))
+	happened = union(happened, oneRun(t, db, 2))
+	awaitAll(t, receiver, happened, true)
+
+	primary.Crash()
+	replica.Start(t)
+	db.DB = testenv.Open(t, replica.Route(t, db.URL))
+	// The ids of the lost runs are given out again.
+	db.Do(t, "SELECT pg_promote()")
+	db.Do(t, "SELECT setval('dag_run_id_seq', MAX(id)) FROM dag_run")
+	awaitAll(t, receiver, union(happened, oneRun(t, db, 3)), true)
+}

@@ -110,3 +110,26 @@ func TestWhatCannotWorkIsRefusedInOneLine(t *testing.T) {
 		}
 	}
 }
+
+func TestThePrintedGrantIsEnough(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string][2]string{
+		"no table":  {"REVOKE SELECT ON ALL TABLES IN SCHEMA public FROM ol_agent", ""},
+		"no schema": {"REVOKE SELECT ON ALL TABLES IN SCHEMA public FROM ol_agent; REVOKE USAGE ON SCHEMA public FROM ol_agent, PUBLIC", "public"},
+	} {
+		db, receiver := load.New(t, testenv.SharedPostgres(t), 1, 1), load.NewReceiver(t)
+		happened := oneRun(t, db, 1)
+		db.Do(t, c[0])
+		settings := db.NewAgent(t, receiver.Transport(), "AIRFLOW__DATABASE__SQL_ALCHEMY_SCHEMA="+c[1])
+		output, _ := settings.Command(t, "backfill").CombinedOutput()
+		_, grant, found := strings.Cut(string(output), "; run: ")
+		if !found {
+			t.Fatalf("%s: %s", name, output)
+		}
+		db.Do(t, grant)
+		testenv.Run(t, settings.Command(t, "backfill"))
+		if err := receiver.Check(happened, true); err != nil {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
+}

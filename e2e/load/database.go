@@ -47,19 +47,18 @@ var seeds = map[string]string{
 	"connection":     "conn_id = 'postgres_default'",
 }
 
-var templates struct {
-	sync.Mutex
-	made map[*testenv.PostgresServer]bool
-}
+// templating keeps tests from copying a template that another is making or copying.
+var templating sync.Mutex
 
 // New makes a database with no runs yet.
 func New(t testing.TB, server *testenv.PostgresServer, dags, tasks int) *Database {
 	t.Helper()
-	templates.Lock()
-	defer templates.Unlock()
-	if !templates.made[server] {
+	templating.Lock()
+	defer templating.Unlock()
+	var made bool
+	must(t, testenv.Open(t, server.URL("postgres")).QueryRow("SELECT EXISTS (SELECT FROM pg_database WHERE datname = 'load_template')").Scan(&made))
+	if !made {
 		makeTemplate(t, server)
-		templates.made = map[*testenv.PostgresServer]bool{server: true}
 	}
 	d := &Database{URL: server.NewDatabase(t), DAGs: dags, Tasks: tasks, columns: map[string][]string{}}
 	reader, err := url.Parse(d.URL)
