@@ -42,7 +42,6 @@ func BenchmarkBesideThePlugin(b *testing.B) {
 		"DATAHUB_TELEMETRY_ENABLED=false", "NO_GCE_CHECK=true", "AWS_EC2_METADATA_DISABLED=true", "DATAHUB_AIRFLOW_PLUGIN_RUN_IN_THREAD=false",
 	}
 	output := strings.TrimSpace(testenv.Run(b, plugin))
-	b.Log(output[max(0, len(output)-1500):])
 	costs := gjson.Parse(output[strings.LastIndexByte(output, '\n')+1:])
 	wantColumnLineage("urn:li:dataJob:(urn:li:dataFlow:(airflow,peer,prod),t1)")
 

@@ -107,7 +107,7 @@ func (e *Encoder) addExtracted(found *edges, query lineage.Query) {
 		if !kept {
 			continue
 		}
-		for _, column := range output.Columns {
+		for _, column := range columnsOf(output) {
 			urn := target.columnURN(column.Name)
 			for _, source := range column.Sources {
 				if origin, kept := add(nil, source.DatasetID); kept {
@@ -116,6 +116,23 @@ func (e *Encoder) addExtracted(found *edges, query lineage.Query) {
 			}
 		}
 	}
+}
+
+// columnsOf also reads the facet in which Python extractors and plugins give them.
+func columnsOf(output lineage.Dataset) []lineage.ColumnLineage {
+	if output.Columns != nil {
+		return output.Columns
+	}
+	var columns []lineage.ColumnLineage
+	for name, field := range gjson.GetBytes(output.Facets["columnLineage"], "fields").ForEach {
+		column := lineage.ColumnLineage{Name: name.Str}
+		for _, input := range field.Get("inputFields").Array() {
+			id := lineage.DatasetID{Namespace: input.Get("namespace").Str, Name: input.Get("name").Str}
+			column.Sources = append(column.Sources, lineage.ColumnSource{DatasetID: id, Column: input.Get("field").Str})
+		}
+		columns = append(columns, column)
+	}
+	return columns
 }
 
 // table returns the zero value for a dataset that is filtered out.
@@ -158,7 +175,7 @@ func firstStatement(query lineage.Query) lineage.Query {
 		return !slices.ContainsFunc(first.Outputs, func(o sqllineage.Output) bool { return is(d.DatasetID, o.Table) })
 	})
 	for i := range query.Outputs {
-		columns := slices.Clone(query.Outputs[i].Columns)
+		columns := slices.Clone(columnsOf(query.Outputs[i]))
 		for j, column := range columns {
 			columns[j].Sources = slices.DeleteFunc(slices.Clone(column.Sources), func(s lineage.ColumnSource) bool { return unread(s.DatasetID) })
 		}

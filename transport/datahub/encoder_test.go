@@ -51,6 +51,10 @@ func TestOptionsAndPolicyShapeTheLineage(t *testing.T) {
 		"a hook's query": {func(_ *Encoder, r *lineage.Report) {
 			r.Lineage = lineage.Lineage{Queries: []lineage.Query{{SQL: r.Lineage.SQL, Inputs: r.Lineage.Inputs, Outputs: r.Lineage.Outputs}}}
 		}, plain},
+		"columns in a facet": {func(_ *Encoder, r *lineage.Report) {
+			r.Lineage.Outputs[0].Columns, r.Lineage.Outputs[0].Facets = nil, lineage.Facets{"columnLineage": json.RawMessage(
+				`{"fields": {"AMOUNT": {"inputFields": [{"namespace": "snowflake://account", "name": "DB.RAW.ORDERS", "field": "AMOUNT"}]}}}`)}
+		}, plain},
 		"a denied source": {func(e *Encoder, _ *lineage.Report) {
 			e.AllowsDataset = func(key string) bool { return key != "snowflake:db.raw.orders" }
 		}, "[] [snowflake,db.mart.totals] []"},

@@ -131,7 +131,7 @@ func TestKafkaMessagesEqualTheEmitters(t *testing.T) {
 	settings := func(topic string) object {
 		return object{"topic_routes": object{"MetadataChangeProposal": topic}, "connection": object{
 			"bootstrap": broker.Plain, "schema_registry_url": registry.URL + "/schema-registry/api/",
-			"schema_registry_config": object{"basic.auth.user.info": "me:s3cret"}, "producer_config": object{"message.timeout.ms": 8000},
+			"schema_registry_config": object{"basic.auth.user.info": "me:s3cret"}, "producer_config": object{"linger.ms": 5},
 		}}
 	}
 	path, batch := sample(t)

@@ -34,7 +34,7 @@ func TestKafka(t *testing.T) {
 
 	t.Run("meets the contract", func(t *testing.T) {
 		transporttest.Contract(t, transporttest.Rig{
-			Sender: producer(t, "contract", broker.Plain, `"linger.ms": 5, "message.timeout.ms": "4000"`),
+			Sender: producer(t, "contract", broker.Plain, `"linger.ms": 5, "message.timeout.ms": "300000"`),
 			Stored: func(count int) []string { return values(t, "contract", count) },
 			Break:  func() func() { return broker.Freeze(t) },
 		})

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/ol-agent/ol-agent/lineage"
 	"github.com/ol-agent/ol-agent/transport"
@@ -93,14 +94,15 @@ func Contract(t *testing.T, rig Rig) {
 	if rig.Break != nil {
 		mend := rig.Break()
 		batch := batchOf("in the outage", "behind it")
-		cancelled, cancel := context.WithCancel(t.Context())
-		cancel()
-		for _, result := range append(rig.Sender.Send(t.Context(), batch), rig.Sender.Send(cancelled, batch)...) {
+		// A backend that hangs uses the time up on the first call.
+		brief, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		for _, result := range append(rig.Sender.Send(brief, batch), rig.Sender.Send(brief, batch)...) {
 			if result.Outcome != transport.Retry && result.Outcome != transport.Hold || result.Err == nil {
 				t.Errorf("in an outage: %s (%v)", result.Outcome, result.Err)
 			}
 		}
-		if rig.Sender.Check(t.Context()) == nil {
+		if rig.Sender.Check(brief) == nil {
 			t.Error("the check passes in an outage")
 		}
 		mend()
