@@ -1,4 +1,4 @@
-# The agent beside a release of Airflow's official Helm chart that is named
+# The agent beside a release of Airflow's official Helm chart (1.11 or later) named
 # "airflow", in the same namespace. It reads the chart's own airflow.cfg, so the
 # transport and the policy go in the chart's values, under `config`.
 #

@@ -34,7 +34,7 @@ func newOutboxCommand() *cobra.Command {
 
 // withState opens a state that exists, and leaves Airflow alone.
 func withState(cmd *cobra.Command, run func(*agent) error) error {
-	cfg, err := loadSettings(cmd, "ol_agent", "core", "openlineage")
+	cfg, err := loadSettings(cmd, "ol_agent", "core", "openlineage", "datahub")
 	if err != nil {
 		return err
 	}

@@ -84,11 +84,10 @@ func (r *Report) Destination(ctx context.Context, destination transport.Destinat
 // NewState checks that a state could be made in a folder, and leaves none.
 func (r *Report) NewState(folder string) {
 	parent := folder
-	probe, err := os.MkdirTemp(parent, ".ol-agent-")
-	for errors.Is(err, fs.ErrNotExist) && parent != filepath.Dir(parent) {
+	for _, err := os.Stat(parent); errors.Is(err, fs.ErrNotExist) && parent != filepath.Dir(parent); _, err = os.Stat(parent) {
 		parent = filepath.Dir(parent)
-		probe, err = os.MkdirTemp(parent, ".ol-agent-")
 	}
+	probe, err := os.MkdirTemp(parent, ".ol-agent-")
 	if err != nil {
 		r.Add("state", Failure, fmt.Sprintf("%s cannot be made: %v", folder, errors.Unwrap(err)), "set --state to a folder that the agent may write")
 		return
