@@ -103,11 +103,11 @@ func TestTheCommandsOfTheManualRun(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			backend := load.NewReceiver(t)
-			agent := install(t, "AIRFLOW__OPENLINEAGE__TRANSPORT="+backend.Transport())
+			agent := install(t, backend.Transport())
 			if err := os.CopyFS(filepath.Join(agent.Home, "examples"), os.DirFS(testenv.Root(t, "examples"))); err != nil {
 				t.Fatal(err)
 			}
-			local := strings.NewReplacer("/opt/airflow", agent.Home, "/data/", agent.Home+"/", "http://localhost:5000", backend.URL,
+			local := strings.NewReplacer("/opt/airflow", agent.Home, "/data/", agent.Home+"/", "0.0.0.0", "127.0.0.1", "http://localhost:5000", backend.URL,
 				"postgresql://ol_agent:PASSWORD@db/airflow", agent.DatabaseURL, "postgresql://ol_agent@db/airflow", agent.DatabaseURL)
 			exports := ""
 			for _, line := range lines {

@@ -82,14 +82,16 @@ func (a *agent) examine(ctx context.Context, report *doctor.Report) {
 	}
 	// What fails from here on has a finding of its own.
 	a.log = log.Level(zerolog.ErrorLevel)
-	if !report.Passes("airflow", doctor.Failure, a.prepareSource(), "") {
-		return
-	}
-	var readable bool
-	if a.info, readable = report.Airflow(ctx, a.source); readable {
-		report.Connections(ctx, a.conns)
+	readable := report.Passes("airflow", doctor.Failure, a.prepareSource(), "")
+	if readable {
+		a.info, readable = report.Airflow(ctx, a.source)
 	}
 	a.examineState(ctx, report, readable)
+	if readable {
+		report.Connections(ctx, a.conns)
+	} else if a.conns, err = newConnections(a.cfg, nil, a.masker, a.log); err != nil {
+		return
+	}
 	if report.Passes("destination", doctor.Failure, a.openDestinations(ctx), "") && len(a.destinations) == 0 && (on.OpenLineage || on.DataHub) {
 		report.Add("destination", doctor.Warning, "none is set, so nothing is sent", howToSetDestination)
 	}

@@ -16,7 +16,7 @@ import (
 func TestDoctorNamesWhatASwitchWouldLoseAndWritesNothing(t *testing.T) {
 	t.Parallel()
 	backend := load.NewReceiver(t)
-	agent := install(t, "AIRFLOW__OPENLINEAGE__TRANSPORT="+backend.Transport(), "AIRFLOW__OL_AGENT__POL_INTERVAL=1")
+	agent := install(t, backend.Transport(), "AIRFLOW__OL_AGENT__POL_INTERVAL=1")
 	agent.says("doctor", 0, `ok +airflow .*Airflow 3\.4`, `ok +clock`, `ok +logs`, `ok +destination`, `warning +settings .*poll_interval`,
 		`warning +provider .*also sending, by the log`)
 	agent.says("doctor --logs none --json", 0, `(?s)Give the agent the task logs[^}]*"stored_fields\.`, "if Airflow has these settings")
@@ -34,13 +34,13 @@ func TestDoctorGoesOnPastEachFailure(t *testing.T) {
 	t.Parallel()
 	backend := load.NewReceiver(t)
 	backend.Inject(func(w http.ResponseWriter, _ func()) { w.WriteHeader(http.StatusUnauthorized) })
-	agent := install(t, "AIRFLOW__OPENLINEAGE__TRANSPORT="+backend.Transport(), "AIRFLOW__OL_AGENT__SWEEP_SCHEDULE=often")
+	agent := install(t, backend.Transport(), "AIRFLOW__OL_AGENT__SWEEP_SCHEDULE=often")
 	agent.says("doctor --db sqlite:///missing.db --state airflow.db/state", 1,
 		`failure +settings .*sweep_schedule`, `failure +airflow`, `failure +state`, `failure +destination .*401`)
 }
 
 func TestTheGrantsThatDoctorPrintsAreEnough(t *testing.T) {
-	t.Parallel()
+	testenv.Long(t)
 	database := load.New(t, testenv.SharedPostgres(t), 2, 2)
 	database.Add(t, load.History{Runs: 2})
 	database.Do(t, "CREATE ROLE newcomer LOGIN PASSWORD 'newcomer-s3cret'")

@@ -96,7 +96,7 @@ func (p servedPage) shows(path string, code int, patterns ...string) (body []byt
 func TestAFirstStartShowsTheLatestRunsWithoutSendingThem(t *testing.T) {
 	t.Parallel()
 	backend := load.NewReceiver(t)
-	agent := install(t, "AIRFLOW__OPENLINEAGE__TRANSPORT="+backend.Transport(), "AIRFLOW__LOGGING__BASE_LOG_FOLDER=none",
+	agent := install(t, backend.Transport(), "AIRFLOW__LOGGING__BASE_LOG_FOLDER=none",
 		`AIRFLOW__OPENLINEAGE__EMISSION_POLICY=[{"scope": {"dag_id": "region_targets"}, "controls": {"emit": false}},
 			{"scope": {"task_id": "export"}, "controls": {"exclude_datasets": [".*"]}}]`)
 	page := serving(t, agent.command("ol-agent", "run"))
@@ -125,7 +125,7 @@ func TestARefusedCredentialFailsTheHealthCheckAndFeedsTheAlerts(t *testing.T) {
 	t.Parallel()
 	backend := load.NewReceiver(t)
 	backend.Inject(func(w http.ResponseWriter, _ func()) { http.Error(w, "the key has expired", http.StatusUnauthorized) })
-	agent := install(t, "AIRFLOW__OPENLINEAGE__TRANSPORT="+backend.Transport())
+	agent := install(t, backend.Transport())
 	page := serving(t, agent.command("ol-agent", "run"))
 	load.AwaitLog(t, page.Process, "watching Airflow")
 	testenv.Start(t, agent.command("ol-agent", "backfill", "--dag", "daily_orders"))

@@ -31,7 +31,7 @@ func clone(t *testing.T) string {
 
 func try(t *testing.T, binary string) {
 	airflow, backend := recording.Open(t, "3.4"), load.NewReceiver(t)
-	env := []string{"HOME=" + airflow.Home, "AIRFLOW_HOME=" + airflow.Home, "AIRFLOW__OPENLINEAGE__TRANSPORT=" + backend.Transport()}
+	env := []string{"HOME=" + airflow.Home, "AIRFLOW_HOME=" + airflow.Home, backend.Transport()}
 	t.Log(run(t, airflow.Home, env, binary, "version"))
 	if out := run(t, airflow.Home, env, binary, "demo", "--once"); !strings.Contains(out, "revenue <- shop.raw.orders.amount") {
 		t.Errorf("the demo says:\n%s", out)
