@@ -137,6 +137,11 @@ func runAsTyped(agent installation, exports, line string) {
 		if status := page.Stop(syscall.SIGTERM); status != 0 {
 			t.Errorf("%s: status %d\n%s", line, status, page.Log())
 		}
+		if i := slices.Index(args, "--shadow"); i > 0 {
+			// A recorded Airflow runs nothing more, so its history fills the file.
+			agent.env = append(slices.Clip(agent.env), `AIRFLOW__OPENLINEAGE__TRANSPORT={"type": "file", "append": true, "log_file_path": "`+args[i+1]+`"}`)
+			agent.says("backfill --dag daily_orders", 0)
+		}
 		return
 	}
 	cmd := agent.command("bash", "-c", exports+line)

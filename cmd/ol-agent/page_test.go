@@ -98,7 +98,7 @@ func TestAFirstStartShowsTheLatestRunsWithoutSendingThem(t *testing.T) {
 	backend := load.NewReceiver(t)
 	agent := install(t, backend.Transport(), "AIRFLOW__LOGGING__BASE_LOG_FOLDER=none",
 		`AIRFLOW__OPENLINEAGE__EMISSION_POLICY=[{"scope": {"dag_id": "region_targets"}, "controls": {"emit": false}},
-			{"scope": {"task_id": "export"}, "controls": {"exclude_datasets": [".*"]}}]`)
+			{"scope": {"dag_id": "customer_value", "task_id": "export"}, "controls": {"exclude_datasets": [".*"]}}]`)
 	page := serving(t, agent.command("ol-agent", "run"))
 	load.AwaitLog(t, page.Process, "latest runs are read")
 
