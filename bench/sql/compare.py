@@ -21,7 +21,7 @@ PEERS: dict[str, Peer] = {
     "openlineage-sql": with_openlineage_sql,
     "sqlglot": with_sqlglot,
 }
-ROUNDS = 3
+ROUNDS = 5
 # Enough cases for ol-agent's start to weigh little.
 BATCH_SIZE = 10_000
 

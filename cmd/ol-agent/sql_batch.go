@@ -117,22 +117,34 @@ func answerSQLCase(line []byte, options sqllineage.Options) (sqlAnswer, error) {
 }
 
 func addDirectSources(into map[string][]string, table sqllineage.Table, columns []sqllineage.Column) {
+	if len(columns) == 0 {
+		return
+	}
+	// All names are cut from one string, and all lists from one slice.
+	var text strings.Builder
+	text.Grow(128 * len(columns))
+	qualify := func(table, column string) string {
+		start := text.Len()
+		text.WriteString(table)
+		text.WriteByte('.')
+		text.WriteString(strings.ToLower(column))
+		return text.String()[start:]
+	}
 	var from sqllineage.Table
-	target, origin := strings.ToLower(table.String()), ""
+	target, origin, names := strings.ToLower(table.String()), "", make([]string, 0, 2*len(columns))
 	for _, column := range columns {
-		key := target + "." + strings.ToLower(column.Name)
-		sources := into[key]
-		for _, source := range column.Sources {
-			if !source.Subtype.Direct() {
-				continue
+		key, start := qualify(target, column.Name), len(names)
+		names = append(names, into[key]...)
+		for i := range column.Sources {
+			if source := &column.Sources[i]; source.Subtype.Direct() {
+				if source.Table != from {
+					from, origin = source.Table, strings.ToLower(source.Table.String())
+				}
+				names = append(names, qualify(origin, source.Column))
 			}
-			if source.Table != from {
-				from, origin = source.Table, strings.ToLower(source.Table.String())
-			}
-			sources = append(sources, origin+"."+strings.ToLower(source.Column))
 		}
-		if sources != nil {
-			into[key] = sortedOnce(sources)
+		if len(names) > start {
+			into[key] = sortedOnce(names[start:])
 		}
 	}
 }
