@@ -63,8 +63,17 @@ func (p *Parser) createOther() *ast.Statement {
 	switch p.word {
 	case "MODEL":
 		p.skimStatement()
-	case "SCHEMA": // it may hold CREATE TABLE
+	case "AS": // an object of an unknown kind
+		if p.next(); p.holdsQuery() {
+			p.report(ast.Syntax, true, "the query defines an object of an unknown kind")
+			p.skimStatement()
+		}
+		p.skipStatement()
+	case "SCHEMA", "DATABASE": // a schema may hold CREATE TABLE
 		for p.next(); !p.atStatementEnd() && p.word != "CREATE"; {
+			if p.word == "CLONE" && isName(p.peekKind(1)) {
+				p.report(ast.DynamicSQL, true, "CLONE copies tables that the statement does not name")
+			}
 			p.skip()
 		}
 	default:

@@ -223,6 +223,9 @@ func (p *Parser) primary() *ast.Expr {
 		if p.peek(1) == "." || p.peek(1) == "(" {
 			return p.reference()
 		}
+		if p.standsForSQL() {
+			p.reportUnresolved(p.pos(), p.text(), true)
+		}
 		e := p.newExpr(ast.Opaque, ast.Identity)
 		e.Path = p.names.Append(nil, p.name())
 		return e
@@ -243,6 +246,20 @@ func (p *Parser) primary() *ast.Expr {
 		p.seek(p.i + 2)
 	}
 	return nil
+}
+
+// standsForSQL tells a template that is a whole condition or subquery from one that is a value.
+func (p *Parser) standsForSQL() bool {
+	if strings.Contains(p.word, "***") {
+		return false
+	}
+	switch p.peek(-1) {
+	case "WHERE", "HAVING", "ON":
+		return p.peekKind(1) != scan.Operator
+	case "(":
+		return p.peek(1) == ")" && (p.peek(-2) == "IN" || p.peek(-2) == "EXISTS")
+	}
+	return false
 }
 
 // skipUnits passes the unit of a duration without INTERVAL, as in `+ 30 DAYS`.

@@ -20,7 +20,7 @@ func (p *Parser) joins(list []*ast.From) []*ast.From {
 		var join ast.From
 		switch {
 		case p.word == ",":
-			if p.next(); p.atEnd() || p.reserved() {
+			if p.next(); (p.atEnd() || p.reserved()) && (p.kind != scan.End || p.has(dialect.FileTables)) {
 				return list
 			}
 			join.Comma = true

@@ -14,10 +14,15 @@ func (p *Parser) selectQuery(from []*ast.From) *ast.Select {
 	s.From = from
 	p.next()
 	p.selectModifiers(s)
+	asValue := p.peek(-2) == "AS" && p.peek(-1) == "VALUE"
 	if p.word == "INTO" { // PL/pgSQL's SELECT INTO variable expression
 		p.selectInto(s)
 	}
-	s.Items = p.selectItems()
+	if s.Items = p.selectItems(); asValue && len(s.Items) == 1 { // the value's fields are the columns
+		fields := p.newExpr(ast.Star, ast.Identity)
+		fields.Args = p.exprLists.Append(nil, s.Items[0].Expr)
+		s.Items[0], s.AsStruct = ast.Item{Expr: fields}, true
+	}
 	p.clauses(s)
 	return s
 }
