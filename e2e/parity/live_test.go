@@ -23,7 +23,7 @@ func TestLive(t *testing.T) {
 	for _, version := range recording.Versions {
 		t.Run(version, func(t *testing.T) {
 			options := scenario.Options(t)
-			options.Env, options.Listener = recording.Env(version), false
+			options.Env, options.Listener, options.Companion = recording.Env(version), false, true
 			options.DAGs = append(options.DAGs, testenv.Root(t, "e2e", "parity", "testdata", "dags"))
 			steps := []scenario.Step{scenario.Once("described", "success"), scenario.Once("macros", "success"), scenario.Once("statements", "success")}
 			if options.Env == "airflow" {
