@@ -145,12 +145,12 @@ func (p *pair) datasets() {
 	all := map[string]dataset{}
 	for _, run := range []*Run{p.a, p.b} {
 		for key := range run.datasets {
-			all[key.side+" "+key.namespace+" "+key.name] = key
+			all[key.side+" "+key.name] = key
 		}
 	}
 	for _, sorted := range slices.Sorted(maps.Keys(all)) {
 		key := all[sorted]
-		a, b, name := p.a.datasets[key], p.b.datasets[key], key.String()
+		a, b, name := p.a.datasets[key], p.b.datasets[key], key.name
 		if a == nil || b == nil {
 			p.check(KindDataset, key.side, name, when(a != nil, name), when(b != nil, name))
 			continue
@@ -175,7 +175,7 @@ func (p *pair) datasets() {
 
 type columnEdge struct{ field, uses string }
 
-// columnEdges lists a columnLineage facet as "column <- namespace/name.column".
+// columnEdges lists a columnLineage facet as "column <- namespace name.column".
 // An input that shapes the whole dataset has "*" for its column.
 func columnEdges(facet string) map[string]*columnEdge {
 	edges := map[string]*columnEdge{}
@@ -186,7 +186,7 @@ func columnEdges(facet string) map[string]*columnEdge {
 				uses = append(uses, " "+use.Get("type").Str+"/"+use.Get("subtype").Str)
 			}
 			slices.Sort(uses)
-			edge := column + " <- " + input.Get("namespace").Str + "/" + input.Get("name").Str + "." + input.Get("field").Str
+			edge := column + " <- " + datasetName(input) + "." + input.Get("field").Str
 			edges[edge] = &columnEdge{field, strings.Join(uses, "")}
 		}
 	}
@@ -206,6 +206,12 @@ func (p *pair) facet(kind Kind, name, dataset, a, b string) {
 	if len(fieldsA) == 0 || len(fieldsB) == 0 {
 		p.check(kind, name, dataset, summary(name, fieldsA), summary(name, fieldsB))
 		return
+	}
+	for field, value := range fieldsA {
+		if fieldsB[field] == value {
+			delete(fieldsA, field)
+			delete(fieldsB, field)
+		}
 	}
 	for _, field := range unionOf(fieldsA, fieldsB) {
 		p.check(kind, field, dataset, fieldsA[field], fieldsB[field])

@@ -68,11 +68,11 @@ func TestDifferences(t *testing.T) {
 		"left open":         {start + end, start, "state end: COMPLETE | "},
 		"corrected":         {start + end, start + end + event("FAIL", "1", "", ""), "state end: COMPLETE | FAIL"},
 		"parent":            {withFacet(`"parent":{"run":{"runId":"p"}}`), withFacet(`"parent":{"run":{"runId":"q"}}`), `parent run.parent.run.runId: "p" | "q"`},
-		"dataset":           {event("START", "1", "", output("")), start, "dataset output: db/out | "},
+		"dataset":           {event("START", "1", "", output("")), start, "dataset output: db out | "},
 		"datasets add up":   {event("START", "1", "", output("")) + end, start + event("COMPLETE", "1", "", output("")), ""},
 		"column": {
 			event("START", "1", "", column("x")), event("START", "1", "", column("y")),
-			"column columnLineage.fields: c <- db/in.x | ; column columnLineage.fields:  | c <- db/in.y",
+			"column columnLineage.fields: c <- db in.x | ; column columnLineage.fields:  | c <- db in.y",
 		},
 		"facet":         {withFacet(`"f":{"a":1,"b":2}`), start, "facet run.f: a=1 b=2 | "},
 		"type":          {withFacet(`"f":{"a":1}`), withFacet(`"f":{"a":"1"}`), `facet run.f.a: 1 | "1"`},

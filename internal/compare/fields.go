@@ -1,7 +1,6 @@
 package compare
 
 import (
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -14,12 +13,19 @@ import (
 
 // uncompared are the fields that two correct producers never agree on: who they
 // are, their versions, and their readings of the clock.
-var uncompared = regexp.MustCompile(`(\._producer|\._schemaURL|\.operator_provider_version` +
-	`|^run\.processing_engine\.(version|openlineageAdapterVersion)|^run\.tags\.tags\[openlineage_client_version\]|^run\.debug\.packages` +
-	`|\.(taskInstance|dagRun)\.(start_date|end_date|duration|queued_dttm)|^run\.airflowState\.tasksDuration)$`)
+var uncompared = []string{
+	"._producer", "._schemaURL", ".operator_provider_version", "run.processing_engine.version",
+	"run.processing_engine.openlineageAdapterVersion", "run.tags.tags[openlineage_client_version]", "run.debug.packages",
+	".taskInstance.start_date", ".taskInstance.end_date", ".taskInstance.duration", ".taskInstance.queued_dttm",
+	".dagRun.start_date", ".dagRun.end_date", ".dagRun.duration", "run.airflowState.tasksDuration",
+}
 
 // unordered are the fields whose text lists a Python set, in an order of chance.
-var unordered = regexp.MustCompile(`(stream_(task|group)_ids|\.dag\.tags|\.dag\.owner)$`)
+var unordered = []string{"stream_task_ids", "stream_group_ids", ".dag.tags", ".dag.owner"}
+
+func endsInAny(path string, endings []string) bool {
+	return slices.ContainsFunc(endings, func(ending string) bool { return strings.HasSuffix(path, ending) })
+}
 
 // maxDepth bounds the nesting that is compared field by field.
 const maxDepth = 50
@@ -31,7 +37,7 @@ func flatten(name, facet string) map[string]string {
 	var walk func(path string, value gjson.Result, depth int)
 	walk = func(path string, value gjson.Result, depth int) {
 		switch {
-		case value.Type == gjson.Null || uncompared.MatchString(path):
+		case value.Type == gjson.Null || endsInAny(path, uncompared):
 		case value.Type != gjson.JSON || depth > maxDepth:
 			fields[path] = normalize(path, value)
 		case value.IsObject():
@@ -73,7 +79,7 @@ func normalize(path string, value gjson.Result) string {
 		return strconv.FormatFloat(value.Num, 'f', -1, 64)
 	case value.Type != gjson.String:
 		return value.Raw
-	case unordered.MatchString(path):
+	case endsInAny(path, unordered):
 		items := strings.Split(value.Str, ", ")
 		if list, _, err := python.ParseRepr(value.Str); err == nil && list[0] == '[' {
 			items = nil
@@ -84,8 +90,10 @@ func normalize(path string, value gjson.Result) string {
 		slices.Sort(items)
 		return python.List(slices.Compact(items))
 	}
-	if at, err := time.Parse(time.RFC3339Nano, value.Str); err == nil {
-		return at.UTC().Format(time.RFC3339Nano)
+	if day := len(time.DateOnly); len(value.Str) > day && value.Str[day] == 'T' {
+		if at, err := time.Parse(time.RFC3339Nano, value.Str); err == nil {
+			return at.UTC().Format(time.RFC3339Nano)
+		}
 	}
 	return strconv.Quote(value.Str)
 }

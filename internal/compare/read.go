@@ -34,9 +34,11 @@ type Run struct {
 	datasets map[dataset]map[string]string
 }
 
-type dataset struct{ side, namespace, name string }
+// dataset is an "input" or an "output". Its name joins the namespace and the name.
+type dataset struct{ side, name string }
 
-func (d dataset) String() string { return d.namespace + "/" + d.name }
+// datasetName keeps apart two datasets that differ only in where the namespace ends.
+func datasetName(of gjson.Result) string { return of.Get("namespace").Str + " " + of.Get("name").Str }
 
 // Facet returns a member of a facet, given as "run.parent" and "job.name".
 func (r *Run) Facet(name, path string) gjson.Result { return gjson.Get(r.facets[name], path) }
@@ -135,7 +137,7 @@ func (r *Runs) add(event map[string]gjson.Result) error {
 	for _, side := range []string{"input", "output"} {
 		for _, entry := range event[side+"s"].Array() {
 			members := entry.Map()
-			key := dataset{side, strings.Clone(members["namespace"].Str), strings.Clone(members["name"].Str)}
+			key := dataset{side, datasetName(entry)}
 			if run.datasets[key] == nil {
 				run.datasets[key] = map[string]string{}
 			}

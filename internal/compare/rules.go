@@ -87,12 +87,7 @@ func (r *Run) onAirflow2() bool {
 func (r *Run) isTask() bool { return r.Facet("job.jobType", "jobType").Str == "TASK" }
 
 func (r *Run) datasetFacet(side, name, facet string) string {
-	for key, facets := range r.datasets {
-		if key.side == side && key.String() == name {
-			return facets[facet]
-		}
-	}
-	return ""
+	return r.datasets[dataset{side, name}][facet]
 }
 
 // endFields are set only by the end of a run.
@@ -240,8 +235,9 @@ func translatesAsset(s *seen) bool {
 	if s.Kind != KindDataset || s.provider != "" {
 		return false
 	}
+	asURI := strings.Replace(s.Dataset, " ", "/", 1)
 	list := map[string]string{"input": "task.inlets_list.#.uri", "output": "task.outlets_list.#.uri"}[s.Field]
-	return slices.ContainsFunc(run.Facet("run.airflow", list).Array(), func(uri gjson.Result) bool { return uri.Str == s.Dataset })
+	return slices.ContainsFunc(run.Facet("run.airflow", list).Array(), func(uri gjson.Result) bool { return uri.Str == asURI })
 }
 
 func addsDetail(s *seen) bool {
