@@ -146,8 +146,8 @@ func runAsTyped(agent installation, exports, line string) {
 	}
 	cmd := agent.command("bash", "-c", exports+line)
 	out, err := cmd.CombinedOutput()
-	// For compare, status 1 is an answer, and only an error has the program's name before it.
-	if differs := args[0] == "compare" && cmd.ProcessState.ExitCode() == 1 && !strings.Contains(string(out), "ol-agent: "); err != nil && !differs {
-		t.Errorf("%s: %v\n%s", line, err, out)
+	// For compare, status 1 is an answer.
+	if differs := args[0] == "compare" && cmd.ProcessState.ExitCode() == 1 && strings.Contains(string(out), "Runs in both"); err != nil && !differs {
+		t.Errorf("%s: %v\n%.2000s", line, err, out)
 	}
 }
