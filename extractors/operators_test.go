@@ -178,7 +178,7 @@ func TestOperatorTable(t *testing.T) {
 			t.Errorf("%s has no extractor or no case", class)
 		}
 		if plain := r.Cases[strings.TrimSuffix(class, "Operator")]; plain.Problem != "" && !strings.HasPrefix(descriptions[class], "has no datasets") {
-			descriptions[class] = "**has no datasets**, since " + plain.Why + ". As a mapped task, it " + descriptions[class]
+			descriptions[class] = "**has no datasets**, since " + plain.Why + ". Given that, it " + descriptions[class]
 			if plain.Problem != lineage.NotStored {
 				descriptions[class] = "**has no datasets**, only its SQL, since " + plain.Why
 			}

@@ -29,7 +29,7 @@ func init() {
 		"ExasolOperator": "exasol_conn_id", "JdbcOperator": "jdbc_conn_id", "MsSqlOperator": "mssql_conn_id",
 		"MySqlOperator": "mysql_conn_id", "OracleOperator": "oracle_conn_id", "PostgresOperator": "postgres_conn_id",
 		"RedshiftSQLOperator": "redshift_conn_id", "SqliteOperator": "sqlite_conn_id", "TrinoOperator": "trino_conn_id",
-		"TeradataOperator BteqOperator": "teradata_conn_id", "ClickHouseOperator": "clickhouse_conn_id",
+		"TeradataOperator BteqOperator": "teradata_conn_id",
 		"SnowflakeOperator SnowflakeSqlApiOperator SnowflakeNotebookOperator SnowflakeCheckOperator SnowflakeValueCheckOperator": "snowflake_conn_id",
 	} {
 		define(classes, runs(on(connField, "conn_id"), "sql"))
@@ -44,8 +44,6 @@ func init() {
 	define("DatabricksSQLStatementsOperator", runs(databricks, "statement"))
 	define("DatabricksCopyIntoOperator DatabricksCopyIntoAssetOperator", reads(copySource), writes(copyTarget(databricks)))
 
-	define("OracleToOracleOperator", queries(plain("oracle_source_conn_id"), "source_sql"),
-		writes(table(plain("oracle_destination_conn_id"), "", "destination_table")))
 	define("TrinoToMySqlOperator", queries(plain("trino_conn_id"), "sql"), writes(table(plain("mysql_conn_id"), "", "mysql_table")))
 	define("HiveToMySqlOperator", queries(plain("hiveserver2_conn_id"), "sql"), writes(table(plain("mysql_conn_id"), "", "mysql_table")))
 	define("MsSqlToHiveOperator", queries(plain("mssql_conn_id"), "sql"), writes(table(plain("hive_cli_conn_id"), "", "hive_table")))

@@ -26,8 +26,9 @@ const (
 )
 
 func init() {
-	declare("ol_agent", "worker_memory_mb", 512, "The memory that extraction may take for one batch of tasks.")
+	declare("ol_agent", "worker_memory_mb", 512, "The memory that extraction may take in one worker.")
 	declare("ol_agent", "operator_aliases", "", "A JSON object that maps [your own classes](operators.md#your-own-operators) to those with a built-in extractor.")
+	declare("ol_agent", "operator_arguments", "", "A JSON object of the [arguments that Airflow does not store](operators.md#arguments-that-airflow-does-not-store), by class or by job name.")
 	declare("ol_agent", "namespace_aliases", "", "A JSON object that maps a [dataset namespace](operators.md#names) to the one to report instead.")
 	declare("ol_agent", "plugins", "", "The command of each [plugin](plugins.md), one a line or separated by `;`.")
 	declare("ol_agent", "catalog_connections", "", "The connections whose [catalog](operators.md#the-catalog) is read: `ID`, or `ID=READER` to log in with another.")
@@ -78,7 +79,7 @@ func extractionOptions(cfg *config.Config, conns *connections.Store, elsewhere c
 		}
 	}
 	options.Catalog = newCatalog(cfg, conns, elsewhere, options.Pool.Timeout, log)
-	return options, nil
+	return options, cfg.JSON("ol_agent", "operator_arguments", &options.Arguments)
 }
 
 // newCatalog returns nil if there is nothing to read columns from.

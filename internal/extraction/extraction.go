@@ -8,6 +8,7 @@ package extraction
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -42,6 +43,8 @@ type Options struct {
 	Catalog *catalog.Catalog
 	// Aliases maps a class, by short or full name, to one with a built-in extractor.
 	Aliases map[string]string
+	// Arguments holds, by job name or class, arguments that Airflow does not store.
+	Arguments map[string]map[string]json.RawMessage
 	// Namespaces maps the namespace of a dataset to the one to report instead.
 	Namespaces map[string]string
 }

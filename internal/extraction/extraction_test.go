@@ -160,6 +160,18 @@ func TestNamespacesAreRewrittenEverywhere(t *testing.T) {
 	}
 }
 
+func TestSettingSuppliesOnlyArgumentsThatAreNotStored(t *testing.T) {
+	e := newExtractor(t, func(o *Options) {
+		must(t, json.Unmarshal([]byte(`{"SparkSqlOperator": {"conn_id": "my", "sql": "DROP TABLE x"}, "sales_daily.own": {"conn_id": "pg"}}`), &o.Arguments))
+	})
+	fields := map[string]any{"sql": "SELECT 1 FROM t"}
+	byClass, byName := try("SparkSqlOperator", fields), try("SparkSqlOperator", fields)
+	byName.Task.ID = "own"
+	extract(t, e, byClass, byName)
+	checkSummary(t, byClass, "< mysql://my:3306 shop.t")
+	checkSummary(t, byName, "< "+pg+" shop.public.t")
+}
+
 func TestAliasMustNameAnExtractor(t *testing.T) {
 	if _, err := New(Options{Aliases: map[string]string{"Mine": "Nope"}}); err == nil || !strings.Contains(err.Error(), `"Nope"`) {
 		t.Error(err)

@@ -30,7 +30,7 @@ func (e *Extractor) newJob(report *lineage.Report) job {
 	j := job{
 		Task: extractors.Task{
 			Class:          e.class(report.Task),
-			Fields:         arguments(report),
+			Fields:         e.arguments(report),
 			Hostname:       report.Try.Hostname,
 			CallableSource: report.Evidence.CallableSource,
 			WithSource:     report.Controls.IncludeSourceCode,
@@ -67,8 +67,8 @@ func (e *Extractor) class(task *lineage.Task) string {
 }
 
 // arguments returns the template fields with the other arguments that Airflow
-// has stored, as it does for a mapped task.
-func arguments(report *lineage.Report) map[string]lineage.Field {
+// has stored, as it does for a mapped task, or that a setting supplies.
+func (e *Extractor) arguments(report *lineage.Report) map[string]lineage.Field {
 	task, fields, shared := report.Task, report.Evidence.Fields, true
 	add := func(name string, field func() lineage.Field) {
 		if _, found := fields[name]; found {
@@ -92,6 +92,13 @@ func arguments(report *lineage.Report) map[string]lineage.Field {
 	for name, value := range task.Attributes {
 		if isConnectionField(name) {
 			add(name, func() lineage.Field { return lineage.Field{Value: value, Source: lineage.FromSerialized} })
+		}
+	}
+	if len(e.options.Arguments) > 0 {
+		for _, key := range []string{report.Run.DAGID + "." + task.ID, task.ClassPath(), task.Class} {
+			for name, value := range e.options.Arguments[key] {
+				add(name, func() lineage.Field { return lineage.Field{Value: value} })
+			}
 		}
 	}
 	return fields

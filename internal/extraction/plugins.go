@@ -61,7 +61,7 @@ func (l *lookups) pluginTask(report *lineage.Report) *sdk.Task {
 		TaskID: report.Try.TaskID, MapIndex: report.Try.MapIndex, TryNumber: report.Try.Number,
 		Fields: map[string]json.RawMessage{}, Missing: map[string]string{}, Connections: map[string]sdk.Connection{},
 	}
-	for name, field := range arguments(report) {
+	for name, field := range l.arguments(report) {
 		if field.Gap != "" {
 			task.Missing[name] = string(field.Gap)
 			continue

@@ -2,11 +2,10 @@
 // that no input can hang, crash or bloat the process that asks.
 //
 // Every item gets an answer or an error of its own. An item that passes the
-// time-out or the memory limit costs its worker, and the rest of its batch goes
-// to a new one. A crash is blamed on an item only when it happens a second
-// time, with that item alone in flight, since a worker can also be killed from
-// outside. Workers start on demand and stop when idle. They inherit no
-// environment, and end when their parent does.
+// time-out costs its worker, and the rest of its batch goes to a new one. After
+// a crash or a lack of memory the rest goes one item at a time, and an item is
+// blamed only if that happens again. Workers start on demand and stop when
+// idle. They inherit no environment, and end when their parent does.
 package pool
 
 import (
@@ -87,21 +86,20 @@ func (p *Pool[In, Out]) runShare(ctx context.Context, items []In, results []Resu
 	case <-ctx.Done():
 		return
 	}
-	careful := false
-	for len(items) > 0 && ctx.Err() == nil {
+	for size, alone := len(items), false; len(items) > 0 && ctx.Err() == nil; {
 		answered := 0
 		w, err := p.take()
 		if err == nil {
-			if answered, err = w.run(ctx, items, results, careful); err == nil {
-				p.release(w)
-				return
-			}
+			answered, err = w.run(ctx, items[:min(size, len(items))], results)
 		}
-		// Answers are buffered, so after a crash the first unanswered item may
-		// be innocent. A careful worker sends each answer at once.
-		if errors.Is(err, ErrCrashed) && !careful {
-			careful = true
-		} else {
+		switch {
+		case err == nil:
+			p.release(w)
+		case !alone && !errors.Is(err, ErrTimeout):
+			// The first unanswered item may be innocent: a crash loses buffered
+			// answers, and it may be the batch as a whole that is too big.
+			size, alone = 1, true
+		default:
 			results[answered] = Result[Out]{Err: err}
 			answered++
 		}

@@ -135,6 +135,16 @@ func TestTimeoutIsForEachItem(t *testing.T) {
 	}
 }
 
+func TestBatchThatIsTooBigCostsNoItem(t *testing.T) {
+	p := newPool(t, func(o *Options) { o.MemoryLimit = 32 << 20 })
+	results, _ := p.Run(t.Context(), append([]string{"slow"}, slices.Repeat([]string{strings.Repeat("x", 1<<20)}, 40)...))
+	for _, got := range results {
+		if got.Err != nil {
+			t.Fatal(got.Err)
+		}
+	}
+}
+
 func TestGarbageIsNotUse(t *testing.T) {
 	if got := ask(t, newPool(t, func(o *Options) { o.MemoryLimit = 256 << 20 }), "churn"); got != "did churn" {
 		t.Fatal(got)

@@ -58,7 +58,7 @@ func Serve[In, Out any](work func(In) Out) error {
 		watch.Reset(watchPeriod)
 		for i, item := range b.Items {
 			answer := work(item)
-			if err := s.send(&answer, b.Careful || i == len(b.Items)-1); err != nil {
+			if err := s.send(&answer, i == len(b.Items)-1); err != nil {
 				return err
 			}
 		}

@@ -21,9 +21,7 @@ const (
 
 // batch is what a worker is sent.
 type batch[In any] struct {
-	Items []In
-	// Careful asks for each answer to be sent at once.
-	Careful     bool
+	Items       []In
 	MemoryLimit int64
 }
 
@@ -82,7 +80,7 @@ func executable() (string, error) {
 }
 
 // run returns how many items were answered. After an error the worker is gone.
-func (w *worker[In, Out]) run(ctx context.Context, items []In, results []Result[Out], careful bool) (int, error) {
+func (w *worker[In, Out]) run(ctx context.Context, items []In, results []Result[Out]) (int, error) {
 	var late atomic.Bool
 	deadline := time.AfterFunc(w.options.Timeout, func() {
 		late.Store(true)
@@ -92,7 +90,7 @@ func (w *worker[In, Out]) run(ctx context.Context, items []In, results []Result[
 	defer context.AfterFunc(ctx, w.kill)()
 
 	answered := 0
-	err := w.encoder.Encode(batch[In]{Items: items, Careful: careful, MemoryLimit: w.options.MemoryLimit})
+	err := w.encoder.Encode(batch[In]{Items: items, MemoryLimit: w.options.MemoryLimit})
 	for err == nil && answered < len(items) {
 		deadline.Reset(w.options.Timeout)
 		results[answered] = Result[Out]{}
