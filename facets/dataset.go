@@ -1,6 +1,7 @@
 package facets
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"sync"
@@ -114,13 +115,17 @@ func (w *writer) datasetID(id lineage.DatasetID) {
 	w.text("name", id.Name)
 }
 
+// unknownType stands where a type is not known. Marquez stores a column that has
+// none anew at each event, and then fails to answer for its lineage.
+const unknownType = "UNKNOWN"
+
 func (w *writer) schema(columns []lineage.Column) {
 	w.facet(datasetFacets, "schema")
 	w.array("fields")
 	for _, column := range columns {
 		w.literal(`{"name":`)
 		w.quote(column.Name)
-		w.optional("type", column.Type)
+		w.text("type", cmp.Or(column.Type, unknownType))
 		w.optional("description", column.Description)
 		w.end()
 	}
@@ -134,7 +139,7 @@ func (w *writer) partialSchema(columns []string) {
 	for _, column := range columns {
 		w.literal(`{"name":`)
 		w.quote(column)
-		w.end()
+		w.literal(`"type":"` + unknownType + `"}`)
 	}
 	w.endArray()
 	w.end()

@@ -169,6 +169,7 @@ func TestEveryPartOfAReportReachesItsEvents(t *testing.T) {
 		"job.facets.own._producer":                                   `"https://example.com/p"`,
 		"job.facets.sourceCodeLocation.url":                          `"https://example.com/r.git"`,
 		"inputs.#.facets.schema.[partial,fields.#.name]":             `[[["amount"]],[true,["id","region"]],[]]`,
+		"inputs.#.facets.schema.fields.#.type":                       `[["numeric"],["UNKNOWN","UNKNOWN"]]`,
 		"inputs.2.[name,inputFacets.subset.inputCondition]":          `["in",{"type":"location","locations":["in/dt=1","in/dt=2"]}]`,
 		"outputs.0.facets.columnLineage.dataset.#.transformations.#": `[1,2]`,
 		"outputs.0.outputFacets.outputStatistics.rowCount":           `3`,

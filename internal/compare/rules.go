@@ -272,12 +272,14 @@ func needsCatalog(s *seen) bool {
 		side = "output"
 	}
 	schema := gjson.Parse(s.agentRun.datasetFacet(side, s.Dataset, "schema"))
-	typed := schema.Get("fields.0.type").Exists()
 	if s.Kind == KindColumn {
 		// An INSERT without a column list, which the provider names after its SELECT.
 		return !schema.Exists() && s.agent == "" && positionalInsert.MatchString(s.agentRun.Facet("job.sql", "query").Str)
 	}
-	return !typed && s.in(side+".schema") && (s.agent == "" || s.in(side+".schema.partial"))
+	if !s.in(side + ".schema") {
+		return false
+	}
+	return s.agent == `"UNKNOWN"` || s.in(side+".schema.partial") || s.agent == "" && (!schema.Exists() || schema.Get("partial").Bool())
 }
 
 var positionalInsert = regexp.MustCompile(`(?i)\bINSERT\s+INTO\s+[^\s(]+\s+(SELECT|WITH)\b`)
