@@ -32,6 +32,9 @@ const (
 	// maxHangs is the number of time-outs in a row that earn it that rest.
 	// Otherwise a plugin that always hangs would hold up every other task.
 	maxHangs = 3
+	// startGrace is the least time that a plugin gets to start, however short
+	// the time-out of a call is.
+	startGrace = 10 * time.Second
 )
 
 // Plugin is safe for concurrent use, and answers one call at a time.
@@ -108,7 +111,7 @@ func (p *Plugin) launch(ctx context.Context) error {
 		return fmt.Errorf("could not start: %w", err)
 	}
 	var manifest sdk.Manifest
-	err = process.exchange(ctx, p.timeout, nil, &manifest)
+	err = process.exchange(ctx, max(p.timeout, startGrace), nil, &manifest)
 	if err == nil && manifest.Protocol != sdk.Protocol {
 		err = fmt.Errorf("speaks protocol %d, not %d", manifest.Protocol, sdk.Protocol)
 	}
