@@ -4,11 +4,14 @@ import (
 	"compress/gzip"
 	"encoding/json"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/tidwall/gjson"
+	"github.com/tidwall/pretty"
 
 	"github.com/ol-agent/ol-agent/lineage"
 )
@@ -129,17 +132,38 @@ func TestUnreadableInputNamesTheCause(t *testing.T) {
 	}
 }
 
-func FuzzParse(f *testing.F) {
-	for _, version := range versions {
-		f.Add(recorded(f, version))
+// A newer Airflow may give any key another shape.
+func TestValuesOfOtherShapesGiveADAGOrAnError(t *testing.T) {
+	shapes := []string{
+		`null`, `-1`, `1e300`, `""`, `"x"`, `true`, `[]`, `[null]`, `[[]]`, `{}`, `{"__type":"dict"}`,
+		`{"__type":"xcomref","__var":1}`, `{"__type":"datetime","__var":"x"}`, `{"type":"dict-of-lists","value":3}`,
 	}
-	f.Fuzz(func(t *testing.T, data []byte) {
-		if dag, err := Parse(data); err == nil {
-			if _, err := json.Marshal(dag); err != nil {
-				t.Fatal(err)
+	random := rand.New(rand.NewPCG(1, 2))
+	for _, version := range versions {
+		data := string(pretty.Ugly(recorded(t, version)))
+		var values []gjson.Result
+		var collect func(gjson.Result)
+		collect = func(parent gjson.Result) {
+			for _, child := range parent.ForEach {
+				if values = append(values, child); child.Type == gjson.JSON {
+					collect(child)
+				}
 			}
 		}
-	})
+		collect(gjson.Parse(data))
+		for range 150 {
+			value, shape := values[random.IntN(len(values))], shapes[random.IntN(len(shapes))]
+			changed := []byte(data[:value.Index] + shape + data[value.Index+len(value.Raw):])
+			if !json.Valid(changed) {
+				t.Fatal("the change broke the JSON")
+			}
+			if dag, err := Parse(changed); err == nil {
+				if _, err := json.Marshal(dag); err != nil {
+					t.Errorf("%s with %s for %s: %v", version, shape, value.Raw, err)
+				}
+			}
+		}
+	}
 }
 
 func BenchmarkParse(b *testing.B) {
