@@ -44,7 +44,7 @@ func newDoctorCommand() *cobra.Command {
 				if a.examine(cmd.Context(), report); cmd.Context().Err() != nil {
 					return cmd.Context().Err()
 				}
-				if !asJSON {
+				if report.Close(); !asJSON {
 					report.Print(plainText{cmd.OutOrStdout()})
 				} else if err := printJSON(cmd, report); err != nil {
 					return err
@@ -63,11 +63,7 @@ func newDoctorCommand() *cobra.Command {
 
 // examine goes on past a failure wherever the next check does not depend on it.
 func (a *agent) examine(ctx context.Context, report *doctor.Report) {
-	log := a.log
-	a.log = log.Level(zerolog.WarnLevel).Hook(zerolog.HookFunc(func(event *zerolog.Event, _ zerolog.Level, message string) {
-		report.Add("settings", doctor.Warning, message, "")
-		event.Discard()
-	}))
+	a.log = a.log.Level(zerolog.WarnLevel).Hook(report)
 	on := switches(a.cfg)
 	if !on.OpenLineage {
 		report.Add("settings", doctor.Warning, on.Why, "")
@@ -76,12 +72,6 @@ func (a *agent) examine(ctx context.Context, report *doctor.Report) {
 	report.Passes("settings", doctor.Failure, err, "")
 	options, err := a.pipelineOptions()
 	usable := report.Passes("settings", doctor.Failure, err, "")
-	if usable {
-		// The policy keeps its logger, for an audit that is of no use here.
-		options.Policy, _ = readPolicy(a.cfg, zerolog.Nop())
-	}
-	// What fails from here on has a finding of its own.
-	a.log = log.Level(zerolog.ErrorLevel)
 	readable := report.Passes("airflow", doctor.Failure, a.prepareSource(), "")
 	if readable {
 		a.info, readable = report.Airflow(ctx, a.source)
@@ -89,7 +79,7 @@ func (a *agent) examine(ctx context.Context, report *doctor.Report) {
 	a.examineState(ctx, report, readable)
 	if readable {
 		report.Connections(ctx, a.conns)
-	} else if a.conns, err = newConnections(a.cfg, nil, a.masker, a.log); err != nil {
+	} else if a.conns, err = newConnections(a.cfg, nil, a.masker, zerolog.Nop()); err != nil {
 		return
 	}
 	if report.Passes("destination", doctor.Failure, a.openDestinations(ctx), "") && len(a.destinations) == 0 && (on.OpenLineage || on.DataHub) {
@@ -125,9 +115,10 @@ func (a *agent) examineRuns(ctx context.Context, report *doctor.Report, options 
 	if !report.Passes("extraction", doctor.Failure, err, "") {
 		return
 	}
-	options.Log, options.Impatient = a.log, true
+	options.Impatient = true
 	var survey doctor.Survey
-	if err := pipeline.New(options).Survey(ctx, survey.Add); err != nil {
+	report.Quietly(func() { err = pipeline.New(options).Survey(ctx, survey.Add) })
+	if err != nil {
 		report.Passes("airflow", doctor.Failure, fmt.Errorf("read the latest runs: %w", err), "")
 		return
 	}

@@ -16,9 +16,9 @@ import (
 func TestDoctorNamesWhatASwitchWouldLoseAndWritesNothing(t *testing.T) {
 	t.Parallel()
 	backend := load.NewReceiver(t)
-	agent := install(t, backend.Transport(), "AIRFLOW__OL_AGENT__POL_INTERVAL=1")
+	agent := install(t, backend.Transport(), "AIRFLOW__OL_AGENT__POL_INTERVAL=1", "AIRFLOW__SECRETS__BACKEND=acme.Vault")
 	agent.says("doctor", 0, `ok +airflow .*Airflow 3\.4`, `ok +clock`, `ok +logs`, `ok +destination`, `warning +settings .*POLL_INTERVAL`,
-		`warning +provider .*also sending, by the log`)
+		`warning +settings .*acme.Vault`, `warning +provider .*also sending, by the log`)
 	agent.says("doctor --logs none --json", 0, `(?s)Give the agent the task logs[^}]*"stored_fields\.`, "if Airflow has these settings")
 	if _, err := os.Stat(filepath.Join(agent.Home, "ol-agent")); err == nil {
 		t.Error("doctor made a state")

@@ -41,7 +41,9 @@ func newWhyCommand() *cobra.Command {
 		ValidArgsFunction: completeJob,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			return withState(cmd, func(a *agent) error {
-				a.switchedOff()
+				if on := switches(a.cfg); !on.OpenLineage && !on.DataHub {
+					a.log.Warn().Msg(on.Why)
+				}
 				answer, print, err := answerWhy(cmd.Context(), a.store, args)
 				if err != nil {
 					return err

@@ -112,7 +112,7 @@ func logWasRead(report *lineage.Report) bool {
 var steering = []string{
 	"EmptyOperator", "LatestOnlyOperator", "TriggerDagRunOperator", "ExternalTaskSensor", "ExternalTaskMarker",
 	"BranchDateTimeOperator", "BranchDayOfWeekOperator", "DayOfWeekSensor", "DateTimeSensor", "DateTimeSensorAsync",
-	"TimeSensor", "TimeSensorAsync", "TimeDeltaSensor", "TimeDeltaSensorAsync", "WaitSensor", "EmailOperator",
+	"TimeSensor", "TimeSensorAsync", "TimeDeltaSensor", "TimeDeltaSensorAsync", "WaitSensor", "EmailOperator", "LoopGateOperator",
 }
 
 // Code that runs in another process or container is out of the companion's sight too.

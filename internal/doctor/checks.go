@@ -14,6 +14,7 @@ import (
 	"github.com/ol-agent/ol-agent/airflow"
 	"github.com/ol-agent/ol-agent/airflow/connections"
 	"github.com/ol-agent/ol-agent/internal/state"
+	"github.com/ol-agent/ol-agent/lineage"
 	"github.com/ol-agent/ol-agent/transport"
 )
 
@@ -47,7 +48,9 @@ func (r *Report) Airflow(ctx context.Context, source airflow.Source) (airflow.In
 
 // Connections checks that their sources can be read and decrypted.
 func (r *Report) Connections(ctx context.Context, store *connections.Store) {
-	all, err := store.All(ctx)
+	var all []lineage.Connection
+	var err error
+	r.Quietly(func() { all, err = store.All(ctx) })
 	causes := []error{err}
 	if joined, ok := err.(interface{ Unwrap() []error }); ok { //nolint:errorlint // Only the outermost is taken apart.
 		causes = joined.Unwrap()

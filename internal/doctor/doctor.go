@@ -8,6 +8,10 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/rs/zerolog"
 
 	"github.com/ol-agent/ol-agent/airflow"
 )
@@ -38,10 +42,32 @@ type Finding struct {
 type Report struct {
 	Mask     func(string) string `json:"-"`
 	Findings []Finding           `json:"findings"`
+
+	// A plugin may log at any time.
+	mutex sync.Mutex
+	quiet atomic.Bool
 }
+
+// Run makes the report a hook, which takes a logger's lines as warnings.
+func (r *Report) Run(event *zerolog.Event, _ zerolog.Level, message string) {
+	if event.Discard(); !r.quiet.Load() {
+		r.Add("settings", Warning, message, "")
+	}
+}
+
+// Quietly drops what is logged during work whose failures get findings of their own.
+func (r *Report) Quietly(work func()) {
+	defer r.quiet.Store(r.quiet.Swap(true))
+	work()
+}
+
+// Close drops what is logged from now on.
+func (r *Report) Close() { r.quiet.Store(true) }
 
 // Add records a finding.
 func (r *Report) Add(check string, level Level, message, remedy string, tasks ...string) {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
 	r.Findings = append(r.Findings, Finding{check, level, r.Mask(message), r.Mask(remedy), tasks})
 }
 
