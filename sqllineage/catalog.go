@@ -13,7 +13,7 @@ type catalog struct {
 	database, schema ast.Name
 	// laterSchemas are the rest of the search path.
 	laterSchemas []ast.Name
-	// lost says that a USE named something unknown, so names cannot be completed.
+	// These say that a USE named something unknown, so names cannot be completed.
 	lostDatabase, lostSchema bool
 
 	byName                   map[uint32]*stored
@@ -80,11 +80,11 @@ func (a *analyzer) use(s *ast.Statement) {
 // complete fills a name from the defaults, and reports whether they are known.
 func (a *analyzer) complete(t *ast.TableName) (full fullName, known bool) {
 	parts := t.Parts
-	if n := len(parts); n > 2 && a.rules.Has(dialect.DashedNames) && parts[n-2].Is("information_schema") {
+	if n := len(parts); n > 2 && a.rules.Has(dialect.GoogleSQL) && parts[n-2].Is("information_schema") {
 		parts = append(parts[:n-2:n-2], ast.NewName(parts[n-2].Text+"."+parts[n-1].Text, parts[n-1].Quoted))
 	}
 	// Only T-SQL has a fourth part; elsewhere, as in Iceberg, a schema may hold dots.
-	if n := len(parts); n > 4 || n == 4 && !a.rules.Has(dialect.OptionalSemicolons) {
+	if n := len(parts); n > 4 || n == 4 && !a.rules.Has(dialect.TransactSQL) {
 		middle := make([]string, 0, n)
 		for _, part := range parts[1 : n-1] {
 			middle = append(middle, part.Text)

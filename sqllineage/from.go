@@ -80,7 +80,7 @@ func (a *analyzer) fromItem(s *scope, from *ast.From) source {
 // nameValues gives the columns of VALUES the names that most databases do.
 func (a *analyzer) nameValues(rel *relation) {
 	prefix := "column"
-	if a.rules.Has(dialect.PartitionColumns) {
+	if a.rules.Has(dialect.HiveSQL) {
 		prefix = "col"
 	}
 	for i := range rel.columns {
@@ -120,7 +120,7 @@ func (a *analyzer) isPseudoTable(t *ast.TableName) bool {
 	if a.rules.Has(dialect.Dual) && name.Is("dual") {
 		return len(t.Parts) == 1 || t.Parts[0].Is("sys")
 	}
-	return a.bodies > 0 && len(t.Parts) == 1 && a.rules.Has(dialect.OptionalSemicolons) && (name.Is("inserted") || name.Is("deleted"))
+	return a.bodies > 0 && len(t.Parts) == 1 && a.rules.Has(dialect.TransactSQL) && (name.Is("inserted") || name.Is("deleted"))
 }
 
 // isNestedArray recognises the second item of FROM orders o, o.lines.
@@ -129,7 +129,7 @@ func (a *analyzer) isNestedArray(s *scope, t *ast.TableName) bool {
 		return false
 	}
 	src := a.sourceNamed(s, t.Parts[:1])
-	if src == nil || t.Parts[0].Quoted && a.rules.Has(dialect.DashedNames) {
+	if src == nil || t.Parts[0].Quoted && a.rules.Has(dialect.GoogleSQL) {
 		return false
 	}
 	// FROM sales.sales JOIN sales.lines names a schema, and so may a CTE's name.

@@ -229,7 +229,7 @@ func (a *analyzer) upsert(table *stored, target *ast.Target, proposed *relation,
 		a.addSource(s, source{name: target.RowAlias, rel: proposed, qualifiedOnly: true})
 	}
 	// MySQL also sees the tables of the SELECT.
-	if a.rules.Has(dialect.TargetInUsing) && a.lastSelect != nil {
+	if a.rules.Has(dialect.MySQL) && a.lastSelect != nil {
 		for _, src := range a.lastSelect.sources {
 			src.qualifiedOnly = true
 			a.addSource(s, src)

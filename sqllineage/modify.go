@@ -103,7 +103,7 @@ func (a *analyzer) findTarget(s *scope, target *ast.Target, joined bool) int {
 	}
 	if table := a.table(&target.Table); table != nil && target.Alias.Text == "" {
 		found := slices.IndexFunc(s.sources, func(src source) bool { return src.table == table && !src.aliased })
-		if found < 0 && a.rules.Has(dialect.OptionalSemicolons) {
+		if found < 0 && a.rules.Has(dialect.TransactSQL) {
 			found = slices.IndexFunc(s.sources, func(src source) bool { return src.table == table })
 		}
 		if found >= 0 {

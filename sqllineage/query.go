@@ -241,7 +241,7 @@ func (a *analyzer) selectItem(s *scope, item ast.Item, out *relation) {
 		}
 	default:
 		name := item.Name()
-		if item.Alias.Text == "" && e != nil && e.Kind == ast.Subquery && a.rules.Has(dialect.FunctionNamedItems) && e.Query.Select != nil && len(e.Query.Select.Items) == 1 {
+		if item.Alias.Text == "" && e != nil && e.Kind == ast.Subquery && a.rules.Has(dialect.PostgresSQL) && e.Query.Select != nil && len(e.Query.Select.Items) == 1 {
 			name = e.Query.Select.Items[0].Name()
 		}
 		a.addColumn(out, column{name: name, value: a.expr(s, e)})

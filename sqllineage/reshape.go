@@ -89,9 +89,9 @@ func (a *analyzer) pivot(s *scope, r *ast.Reshape, out *relation) {
 
 func (a *analyzer) pivotName(label, measure ast.Name, measures int) ast.Name {
 	switch {
-	case measure.Text == "", measures == 1 && a.rules.Has(dialect.PartitionColumns):
+	case measure.Text == "", measures == 1 && a.rules.Has(dialect.HiveSQL):
 		return label
-	case a.rules.Has(dialect.DashedNames):
+	case a.rules.Has(dialect.GoogleSQL):
 		if label.Text != "" && label.Text[0] == '_' {
 			return ast.NewName(measure.Text+label.Text, false)
 		}
@@ -115,7 +115,7 @@ func (a *analyzer) unpivot(s *scope, r *ast.Reshape, out *relation) {
 	}
 	a.keepOthers(s, consumed, out)
 	// The label holds the columns' names, not their values.
-	valuesFirst := a.rules.Has(dialect.DashedNames | dialect.OptionalSemicolons)
+	valuesFirst := a.rules.Has(dialect.GoogleSQL | dialect.TransactSQL)
 	if !valuesFirst {
 		a.addColumn(out, column{name: r.Label})
 	}

@@ -100,7 +100,7 @@ func qualifies(src *source, qualifier []ast.Name) bool {
 	return true
 }
 
-// resolve returns the value of a dotted name, and the part that names its column.
+// resolve returns the value of a dotted name.
 func (a *analyzer) resolve(s *scope, path []ast.Name, pos int32) *value {
 	v, used := a.resolveColumn(s, path, pos)
 	for _, name := range path[used:] {
@@ -217,7 +217,7 @@ func (a *analyzer) unqualified(inner *scope, name ast.Name, pos int32) *value {
 		return v
 	}
 	// SQLite reads "text" as a string where no column has that name.
-	if name.Quoted && a.rules.Has(dialect.BracketNames) && !a.rules.Has(dialect.OptionalSemicolons) {
+	if name.Quoted && a.rules.Has(dialect.BracketNames) && !a.rules.Has(dialect.TransactSQL) {
 		return nil
 	}
 	return a.doubtful(AmbiguousColumn, pos, "no table in the query is known to have the column "+name.Text)

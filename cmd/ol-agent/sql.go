@@ -88,7 +88,7 @@ func (f *sqlFlags) run(cmd *cobra.Command, files []string) error {
 		}
 		results = append(results, sqlFile{file, result})
 	}
-	if err := write(cmd.OutOrStdout(), results); err != nil || !incomplete {
+	if err := write(cmd, results); err != nil || !incomplete {
 		return err
 	}
 	return errors.New("tables may be missing: see the problems")

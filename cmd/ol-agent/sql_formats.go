@@ -2,7 +2,6 @@ package main
 
 import (
 	"bufio"
-	"encoding/json"
 	"fmt"
 	"io"
 	"slices"
@@ -11,18 +10,17 @@ import (
 	"text/tabwriter"
 	"unicode"
 
+	"github.com/spf13/cobra"
+
 	"github.com/ol-agent/ol-agent/sqllineage"
 )
 
-var sqlFormats = map[string]func(io.Writer, []sqlFile) error{"table": writeSQLTable, "json": writeSQLJSON, "mermaid": writeSQLGraph}
+var sqlFormats = map[string]func(*cobra.Command, []sqlFile) error{"table": writeSQLTable, "json": writeSQLJSON, "mermaid": writeSQLGraph}
 
 // writeSQLJSON writes one object for each file.
-func writeSQLJSON(out io.Writer, files []sqlFile) error {
-	encoder := json.NewEncoder(out)
-	encoder.SetIndent("", "  ")
-	encoder.SetEscapeHTML(false)
+func writeSQLJSON(cmd *cobra.Command, files []sqlFile) error {
 	for _, file := range files {
-		if err := encoder.Encode(file); err != nil {
+		if err := printJSON(cmd, file); err != nil {
 			return err
 		}
 	}
@@ -37,8 +35,8 @@ func printableSQLName(name string) string {
 	return name
 }
 
-func writeSQLTable(out io.Writer, files []sqlFile) error {
-	buffer := bufio.NewWriter(out)
+func writeSQLTable(cmd *cobra.Command, files []sqlFile) error {
+	buffer := bufio.NewWriter(cmd.OutOrStdout())
 	table := tabwriter.NewWriter(buffer, 0, 0, 2, ' ', 0)
 	for i, file := range files {
 		if i > 0 {
@@ -89,8 +87,8 @@ func writeSQLColumns(table io.Writer, columns []sqllineage.Column, note string) 
 }
 
 // writeSQLGraph draws tables and scripts, so that the files of a pipeline join up.
-func writeSQLGraph(out io.Writer, files []sqlFile) error {
-	graph := bufio.NewWriter(out)
+func writeSQLGraph(cmd *cobra.Command, files []sqlFile) error {
+	graph := bufio.NewWriter(cmd.OutOrStdout())
 	fmt.Fprintln(graph, "flowchart LR")
 	ids := map[string]int{}
 	node := func(table sqllineage.Table) int {

@@ -22,21 +22,15 @@ const (
 	HashNames                               // # is a letter
 	HashTemporaries                         // #t is a temporary table
 	DigitNames                              // 1st is a name
-	DashedNames                             // my-project.d.t; `a.b.c` has three parts
 	QuotedPivotLabels                       // PIVOT names a column after a string with its quotes
-	PartitionColumns                        // INSERT ... PARTITION (c) names columns
-	TargetInUsing                           // DELETE FROM t USING t names the target again
 	RenameMoves                             // RENAME TO t moves the table into the current schema
 	ForwardCTEs                             // WITH RECURSIVE lets a CTE use a later one
 	DefinitionsByName                       // CREATE TABLE t (a INT) SELECT matches columns by name
 	DottedNames                             // `a.b` has two parts
-	FunctionNamedItems                      // a call without an alias is named after its function
 	DeclareSections                         // DECLARE starts declarations that end at BEGIN
-	Stages                                  // @stage/path
 	AtVariables                             // @x is a variable, not an operator
 	AmpersandTemplates                      // &name is substituted by the client
 	SQLPlusCommands                         // PROMPT, SPOOL and the like end with their line
-	OptionalSemicolons                      // a statement's first keyword ends the one before
 	EqualsAliases                           // SELECT alias = expression
 	PrefixAliases                           // SELECT alias: expression
 	ColonPaths                              // column:field.field
@@ -51,25 +45,33 @@ const (
 	TrailingDateParts                       // DATE_TRUNC(x, MONTH)
 	LeadingDateParts                        // DATE_TRUNC(month, x)
 	TypeFirstConvert                        // CONVERT(type, x)
-	PseudoColumns                           // ROWNUM, LEVEL, ROWID
 	SessionKeywords                         // USER is a function without parentheses
 	Dual                                    // DUAL is no table
 	DatabaseLinks                           // t@link
-	FileTables                              // FROM 'file.csv'
-	FormatTables                            // FROM parquet.`path`
 	DatabaseIsSchema                        // names have two parts, and the first is called a database
 	UseSelectsDatabase                      // USE x changes the database, not the schema
 	SelectIntoCreates                       // SELECT ... INTO t creates t
 	TargetInFrom                            // UPDATE t ... FROM t names the target again
-	BareCalls                               // name(args); calls a procedure
-	Abbreviations                           // SEL, INS, UPD, DEL, CT
 	InsertsBareValues                       // INSERT INTO t (1, 2)
 	ImplicitJoins                           // t.c brings t into a query that omits it from FROM
 	ValueFirstWith                          // WITH expression AS name
-	ClickHouseClauses                       // ARRAY JOIN, FINAL, PREWHERE, SETTINGS, FORMAT
 	NotebookCells                           // -- COMMAND ---------- ends a statement
 	BackslashCommands                       // psql's \g ends a statement
 	InTables                                // x IN t reads the table t
+	FillsGenerated                          // an INSERT without a list gives values to identity columns too
+
+	// The rest stand for the many small things that are particular to one family.
+	TransactSQL   // no semicolons, GO, OUTPUT, table variables
+	TeradataSQL   // SEL and INS, attributes as casts, macros, table operators
+	PostgresSQL   // items named after their function, typed literals, PL/pgSQL
+	HiveSQL       // PARTITION (c) names columns, MAP and REDUCE, col1 and col2
+	MySQL         // DELETE ... USING names the target again, VALUES(c)
+	SnowflakeSQL  // @stage, $1, session variables, PUT and GET
+	OracleSQL     // ROWNUM and LEVEL, calls without CALL, declarations after IS
+	GoogleSQL     // my-project.d.t, `a.b.c`, models
+	DuckDBSQL     // FROM 'file.csv', PIVOT as a statement
+	SparkSQL      // FROM parquet.`path`, t@v1, STREAM
+	ClickHouseSQL // ARRAY JOIN, FINAL, FORMAT, a ? b : c
 )
 
 // Case says when two spellings are the same name.
@@ -100,10 +102,10 @@ type Rules struct {
 func (r *Rules) Has(f Feature) bool { return r.Features&f != 0 }
 
 const (
-	postgresFamily = DollarStrings | NestedComments | SelectIntoCreates | SessionKeywords | FunctionNamedItems | DeclareSections
+	postgresFamily = DollarStrings | NestedComments | SelectIntoCreates | SessionKeywords | PostgresSQL | DeclareSections
 	trinoFamily    = Lambdas | StructColumns
-	hiveFamily     = DoubleQuotedStrings | BackslashEscapes | DigitNames | StructColumns | PartitionColumns
-	sparkFamily    = hiveFamily | NestedComments | Lambdas | LateralAliases | FormatTables | ColonPaths | DollarStrings
+	hiveFamily     = DoubleQuotedStrings | BackslashEscapes | DigitNames | StructColumns | HiveSQL
+	sparkFamily    = hiveFamily | NestedComments | Lambdas | LateralAliases | SparkSQL | ColonPaths | DollarStrings
 )
 
 // Generic reads what most databases agree on.
@@ -118,40 +120,40 @@ var All = []*Rules{
 	{Name: "athena", Aliases: []string{"awsathena"}, Features: trinoFamily},
 	{
 		Name: "bigquery", TemporarySchema: "_session", Aliases: []string{"gcpbigquery", "googlesql", "spanner", "gcpspanner"}, Tables: Sensitive,
-		Features: DoubleQuotedStrings | BackslashEscapes | TripleQuotes | HashComments | DashedNames | AtVariables |
+		Features: DoubleQuotedStrings | BackslashEscapes | TripleQuotes | HashComments | GoogleSQL | AtVariables |
 			StructColumns | RowValues | ImplicitUnnest | TrailingDateParts | ForwardCTEs,
 	},
 	{
 		Name: "clickhouse", Names: Sensitive, Tables: Sensitive,
 		Features: InTables | BackslashEscapes | DollarStrings | NestedComments | HashComments | SlashComments | DigitNames | Lambdas |
-			StructColumns | LateralAliases | AliasesFirst | DatabaseIsSchema | ValueFirstWith | ClickHouseClauses | DefinitionsByName,
+			StructColumns | LateralAliases | AliasesFirst | DatabaseIsSchema | ValueFirstWith | ClickHouseSQL | DefinitionsByName,
 	},
 	{Name: "databricks", TemporarySchema: "global_temp", Features: NotebookCells | sparkFamily},
 	{
 		Name: "duckdb",
 		Features: DollarStrings | NestedComments | Lambdas | StructColumns | MethodCalls | RowValues | LateralAliases |
-			PrefixAliases | FileTables | UseSelectsDatabase | SessionKeywords,
+			PrefixAliases | DuckDBSQL | UseSelectsDatabase | SessionKeywords,
 	},
 	{Name: "hive", Aliases: []string{"hiveserver2", "hive_cli", "impala"}, Features: hiveFamily | DatabaseIsSchema | DottedNames | RenameMoves},
 	{
 		Name: "mssql", Aliases: []string{"tsql", "sqlserver", "synapse"},
-		Features: BracketNames | NestedComments | HashNames | HashTemporaries | AtVariables | OptionalSemicolons |
+		Features: BracketNames | NestedComments | HashNames | HashTemporaries | AtVariables | TransactSQL |
 			EqualsAliases | MethodCalls | ImplicitRecursion | LeadingDateParts | TypeFirstConvert | SessionKeywords |
 			UseSelectsDatabase | SelectIntoCreates | TargetInFrom,
 	},
 	{
 		Name: "mysql", Aliases: []string{"mariadb"}, Tables: Sensitive,
 		Features: DoubleQuotedStrings | BackslashEscapes | HashComments | SpacedDashComments | ExecutableComments |
-			DigitNames | AtVariables | Dual | DatabaseIsSchema | TargetInUsing | DefinitionsByName | RenameMoves,
+			DigitNames | AtVariables | Dual | DatabaseIsSchema | MySQL | DefinitionsByName | RenameMoves,
 	},
 	{
 		Name: "oracle", Names: FoldsUpper, Tables: FoldsUpper,
-		Features: AlternativeQuotes | HashNames | AmpersandTemplates | SQLPlusCommands | ImplicitRecursion | PseudoColumns |
-			SessionKeywords | Dual | DatabaseLinks | BareCalls | DeclareSections | QuotedPivotLabels,
+		Features: AlternativeQuotes | HashNames | AmpersandTemplates | SQLPlusCommands | ImplicitRecursion | OracleSQL |
+			SessionKeywords | Dual | DatabaseLinks | DeclareSections | QuotedPivotLabels,
 	},
 	{
 		Name: "postgres", TemporarySchema: "pg_temp", Aliases: []string{"postgresql", "pgvector", "greenplum"}, Names: FoldsLower, Tables: FoldsLower,
-		Features: BackslashCommands | postgresFamily | RowValues | ForwardCTEs,
+		Features: BackslashCommands | postgresFamily | RowValues | ForwardCTEs | FillsGenerated,
 	},
 	{
 		Name: "redshift", TemporarySchema: "pg_temp",
@@ -160,14 +162,14 @@ var All = []*Rules{
 	},
 	{
 		Name: "snowflake", Names: FoldsUpper, Tables: FoldsUpper, FirstSchema: "PUBLIC",
-		Features: BackslashEscapes | DollarStrings | SlashComments | Stages | AmpersandTemplates | ColonPaths | Lambdas |
+		Features: BackslashEscapes | DollarStrings | SlashComments | SnowflakeSQL | AmpersandTemplates | ColonPaths | Lambdas |
 			LateralAliases | ImplicitRecursion | LeadingDateParts | Dual | UseSelectsDatabase | DeclareSections | RenameMoves | QuotedPivotLabels,
 	},
 	{Name: "spark", TemporarySchema: "global_temp", Aliases: []string{"sparksql", "spark_sql"}, Features: NotebookCells | sparkFamily},
 	{Name: "sqlite", TemporarySchema: "temp", Features: InTables | BracketNames | AtVariables | ImplicitRecursion | ForwardCTEs | DatabaseIsSchema},
 	{
 		Name: "teradata",
-		Features: HashNames | LateralAliases | SessionKeywords | DatabaseIsSchema | TargetInFrom | Abbreviations |
+		Features: HashNames | LateralAliases | SessionKeywords | DatabaseIsSchema | TargetInFrom | TeradataSQL |
 			InsertsBareValues | ImplicitJoins | DatabaseLinks,
 	},
 	{Name: "trino", Aliases: []string{"presto"}, Features: trinoFamily},

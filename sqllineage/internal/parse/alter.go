@@ -105,7 +105,7 @@ func (p *Parser) alter() *ast.Statement {
 	p.next()
 	switch {
 	case p.word == "PROCEDURE" || p.word == "PROC" || p.word == "FUNCTION" || p.word == "TRIGGER":
-		if p.has(dialect.OptionalSemicolons) {
+		if p.has(dialect.TransactSQL) {
 			return p.routine()
 		}
 	case p.acceptAll("SESSION", "SET", "CURRENT_SCHEMA"):
@@ -164,7 +164,7 @@ func (p *Parser) alterTable(s *ast.Statement, target *ast.Target) *ast.Statement
 		}
 		p.accept("TABLE")
 		gives(ast.Alter)
-	case p.word == "EXCHANGE" && p.ahead("WITH", "TABLE"), p.has(dialect.ClickHouseClauses) && p.peek(1) == "PARTITION" && p.ahead("FROM"):
+	case p.word == "EXCHANGE" && p.ahead("WITH", "TABLE"), p.has(dialect.ClickHouseSQL) && p.peek(1) == "PARTITION" && p.ahead("FROM"):
 		for !p.atEnd() && !p.acceptAny("TABLE", "FROM") {
 			p.skip()
 		}
@@ -203,7 +203,7 @@ func (p *Parser) changeColumns(target *ast.Target) {
 }
 
 func (p *Parser) addColumns(target *ast.Target) {
-	for p.accept("ADD") || p.has(dialect.OptionalSemicolons|dialect.Stages) && isName(p.kind) {
+	for p.accept("ADD") || p.has(dialect.TransactSQL|dialect.SnowflakeSQL) && isName(p.kind) {
 		p.acceptAny("COLUMN", "COLUMNS")
 		p.acceptAll("IF", "NOT", "EXISTS")
 		switch {

@@ -34,7 +34,7 @@ func (p *Parser) call(first int) *ast.Expr {
 			return e
 		}
 	case "VALUES", "VALUE": // MySQL's name for the row that an upsert could not insert
-		if p.has(dialect.TargetInUsing) && p.peek(2) == ")" {
+		if p.has(dialect.MySQL) && p.peek(2) == ")" {
 			e := p.newExpr(ast.Column, ast.Identity)
 			e.Path = append([]ast.Name{ast.Excluded}, p.nameList()...)
 			return e
@@ -49,7 +49,7 @@ func (p *Parser) call(first int) *ast.Expr {
 		args, named = p.arguments(function)
 	}
 	p.leave(end)
-	if p.word == "(" && (p.has(dialect.ClickHouseClauses) || function == "IDENTIFIER") { // quantile(0.9)(x)
+	if p.word == "(" && (p.has(dialect.ClickHouseSQL) || function == "IDENTIFIER") { // quantile(0.9)(x)
 		args = p.add(args, p.bracketed())
 	}
 	e := p.callSuffixes(args, function)
@@ -57,7 +57,7 @@ func (p *Parser) call(first int) *ast.Expr {
 	case e == nil:
 	case (function == "CAST" || function == "TRY_CAST" || function == "SAFE_CAST") && named != nil && (named.Kind == ast.Column || named.Named):
 		e.Named, e.Path = true, named.Path[len(named.Path)-1:]
-	case p.has(dialect.FunctionNamedItems) || isGenerator(function) && !qualified:
+	case p.has(dialect.PostgresSQL) || isGenerator(function) && !qualified:
 		e.Named, e.Path = true, p.names.Append(nil, name)
 	}
 	return e
@@ -199,7 +199,7 @@ func (p *Parser) argument(function string, index int) *ast.Expr {
 				p.next()
 			}
 		case "MODEL":
-			if isName(p.peekKind(1)) && p.has(dialect.DashedNames) {
+			if isName(p.peekKind(1)) && p.has(dialect.GoogleSQL) {
 				p.next()
 				p.tableName()
 				return nil
@@ -251,7 +251,7 @@ func (p *Parser) startsLambda(function string, index int) bool {
 		return true
 	}
 	arrow := p.after(p.i)
-	if p.kind == scan.Word && p.token(arrow).Kind == scan.Word && p.has(dialect.Stages) { // x INT -> x
+	if p.kind == scan.Word && p.token(arrow).Kind == scan.Word && p.has(dialect.SnowflakeSQL) { // x INT -> x
 		arrow++
 	}
 	if p.wordAt(arrow) != "->" || !isName(p.kind) && p.word != "(" {
@@ -281,13 +281,13 @@ func (p *Parser) lambda() *ast.Expr {
 
 // argumentTail reads one of the phrases that SQL puts between a call's arguments.
 func (p *Parser) argumentTail(function string) *ast.Expr {
-	if p.word == "ON" && p.has(dialect.Abbreviations) {
+	if p.word == "ON" && p.has(dialect.TeradataSQL) {
 		return p.tableArgument()
 	}
 	switch p.word {
 	case "AS", "RETURNING", "RETURNS", "USING", "DIMENSION", "HASH", "LOCAL":
 		p.next()
-		for !p.atEnd() && p.word != "," && p.word != "COLUMNS" && (p.word != "ON" || !p.has(dialect.Abbreviations)) {
+		for !p.atEnd() && p.word != "," && p.word != "COLUMNS" && (p.word != "ON" || !p.has(dialect.TeradataSQL)) {
 			if p.word == "<" {
 				p.skipAngles()
 			} else {

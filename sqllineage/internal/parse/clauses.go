@@ -123,7 +123,7 @@ func (p *Parser) selectInto(s *ast.Select) {
 	if p.has(dialect.SelectIntoCreates) && !procedural && p.kind != scan.Variable && p.word != ":" {
 		into.Targets = []*ast.Target{p.newTarget(p.tableName())}
 		s.Into = into
-		if p.word == "ON" && p.has(dialect.OptionalSemicolons) { // a file group
+		if p.word == "ON" && p.has(dialect.TransactSQL) { // a file group
 			p.seek(p.i + 2)
 		}
 		return

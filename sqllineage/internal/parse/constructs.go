@@ -103,7 +103,7 @@ func (p *Parser) caseExpr() *ast.Expr {
 	if p.word != "END" {
 		p.recover(false, func() bool { return p.word == "END" || p.word == "FROM" })
 	}
-	if p.accept("END") && p.has(dialect.PseudoColumns) {
+	if p.accept("END") && p.has(dialect.OracleSQL) {
 		p.accept("CASE")
 	}
 	return p.operation(ast.Transformation, p.add(results, p.operation(ast.Conditional, conditions)))

@@ -88,7 +88,7 @@ func (p *Parser) createTable(s *ast.Statement, replaces bool) *ast.Statement {
 	target.Overwrites = replaces
 	s.Targets = []*ast.Target{target}
 	for !p.atEnd() && s.Query == nil {
-		if p.word != "SELECT" && p.atStatementEnd() || p.word == "SELECT" && p.has(dialect.OptionalSemicolons) || p.word == "END" && p.blocks > 0 {
+		if p.word != "SELECT" && p.atStatementEnd() || p.word == "SELECT" && p.has(dialect.TransactSQL) || p.word == "END" && p.blocks > 0 {
 			return s
 		}
 		p.tableOption(s, target)
@@ -123,8 +123,8 @@ func (p *Parser) tableOption(s *ast.Statement, target *ast.Target) {
 		} else if p.word == "EXECUTE" {
 			p.report(ast.DynamicSQL, true, "the query is a prepared statement")
 			p.skipStatement()
-		} else if p.acceptAll("REPLICA", "OF") || p.has(dialect.Abbreviations|dialect.ClickHouseClauses) && !p.startsTableFunction() {
-			source(!p.has(dialect.ClickHouseClauses) && !p.ahead("NO", "DATA"))
+		} else if p.acceptAll("REPLICA", "OF") || p.has(dialect.TeradataSQL|dialect.ClickHouseSQL) && !p.startsTableFunction() {
+			source(!p.has(dialect.ClickHouseSQL) && !p.ahead("NO", "DATA"))
 		} else if p.startsTableFunction() {
 			s.Query = p.selectAll(p.fromPrimary())
 		} else {
@@ -142,7 +142,7 @@ func (p *Parser) tableOption(s *ast.Statement, target *ast.Target) {
 		source(true)
 	case p.acceptAll("PARTITION", "OF"):
 		source(false)
-	case p.word == "TO" && p.has(dialect.ClickHouseClauses) && p.peek(2) != "" && next != "DISK" && next != "VOLUME":
+	case p.word == "TO" && p.has(dialect.ClickHouseSQL) && p.peek(2) != "" && next != "DISK" && next != "VOLUME":
 		p.next()
 		s.Targets = append(s.Targets, p.newTarget(p.tableName()))
 	case p.word == "PARTITIONED" && next == "BY" && p.peek(2) == "(" && target.Types != nil:
@@ -244,7 +244,7 @@ func (p *Parser) startsConstraint() bool {
 		// KEY name (column) is an index, and key VARCHAR(10) a column.
 		return next == "(" || next == "KEY" || next == "INDEX" || next == "USING" || next == "CLUSTERED" || next == "NONCLUSTERED" ||
 			p.peek(2) == "(" && isName(p.peekKind(3)) && p.peek(3) != "MAX" && !p.has(dialect.Lambdas) ||
-			p.peek(2) == "CLUSTERED" || p.peek(2) == "NONCLUSTERED" || p.has(dialect.ClickHouseClauses) && (p.word == "INDEX" || p.word == "PROJECTION")
+			p.peek(2) == "CLUSTERED" || p.peek(2) == "NONCLUSTERED" || p.has(dialect.ClickHouseSQL) && (p.word == "INDEX" || p.word == "PROJECTION")
 	}
 	return false
 }
@@ -269,7 +269,7 @@ func (p *Parser) isGenerated() bool {
 	for i := p.i; p.wordAt(i) != "," && p.token(i).Kind != scan.Close && p.token(i).Kind != scan.End; i = p.after(i) {
 		switch p.wordAt(i) {
 		case "IDENTITY", "AS", "MATERIALIZED", "ALIAS":
-			return !p.has(dialect.ForwardCTEs) // PostgreSQL fills the first columns whatever they are
+			return !p.has(dialect.FillsGenerated)
 		}
 	}
 	return false

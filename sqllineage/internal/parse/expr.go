@@ -51,7 +51,7 @@ func (p *Parser) expr() *ast.Expr {
 		}
 		e = p.operation(ast.Transformation, args)
 	}
-	if p.kind == scan.Placeholder && p.has(dialect.ClickHouseClauses) && p.accept("?") {
+	if p.kind == scan.Placeholder && p.has(dialect.ClickHouseSQL) && p.accept("?") {
 		args := p.add(p.add(nil, p.used(ast.Conditional, e)), p.expr())
 		p.accept(":")
 		e = p.operation(ast.Transformation, p.add(args, p.expr()))
@@ -110,7 +110,7 @@ func (p *Parser) suffix(e *ast.Expr) (*ast.Expr, bool) {
 	switch p.word {
 	case "::":
 		p.next()
-		if p.peek(1) == "(" && p.has(dialect.OptionalSemicolons) { // geography::Point(a, b)
+		if p.peek(1) == "(" && p.has(dialect.TransactSQL) { // geography::Point(a, b)
 			return p.call(p.i), true
 		}
 		p.skipType()
@@ -135,7 +135,7 @@ func (p *Parser) suffix(e *ast.Expr) (*ast.Expr, bool) {
 		}
 		p.next()
 		if e = p.used(ast.Transformation, e); p.word != "[" {
-			if name := p.name(); e != nil && p.has(dialect.FormatTables) {
+			if name := p.name(); e != nil && p.has(dialect.SparkSQL) {
 				e.Named, e.Path = true, p.names.Append(nil, name)
 			}
 		}
@@ -145,7 +145,7 @@ func (p *Parser) suffix(e *ast.Expr) (*ast.Expr, bool) {
 			p.skip()
 			return e, true
 		}
-		if p.has(dialect.Abbreviations) && isAttribute(p.peek(1)) {
+		if p.has(dialect.TeradataSQL) && isAttribute(p.peek(1)) {
 			p.skip()
 			return p.cast(e), true
 		}
@@ -213,7 +213,7 @@ func (p *Parser) primary() *ast.Expr {
 		p.next()
 		p.skipUnits()
 	case scan.Placeholder:
-		if index, err := strconv.Atoi(p.word[1:]); err == nil && p.word[0] == '$' && p.has(dialect.Stages) {
+		if index, err := strconv.Atoi(p.word[1:]); err == nil && p.word[0] == '$' && p.has(dialect.SnowflakeSQL) {
 			return p.ordinal(index)
 		}
 		p.next()
@@ -304,7 +304,7 @@ func (p *Parser) wordOperand() *ast.Expr {
 			return nil
 		}
 	case "NEW":
-		if p.has(dialect.PseudoColumns|dialect.Abbreviations) && next.Kind == scan.Word && p.peek(2) == "(" {
+		if p.has(dialect.OracleSQL|dialect.TeradataSQL) && next.Kind == scan.Word && p.peek(2) == "(" {
 			p.next()
 		}
 	}
@@ -312,7 +312,7 @@ func (p *Parser) wordOperand() *ast.Expr {
 	case p.reserved() && (p.word != "AND" && p.word != "OR" || p.peek(1) != "("):
 		p.unexpected(false)
 		return nil
-	case next.Kind == scan.String && (isLiteralType(p.word) || p.has(dialect.FunctionNamedItems)), (next.Kind == scan.Placeholder || next.Kind == scan.Template) && (p.word == "DATE" || p.word == "TIMESTAMP"):
+	case next.Kind == scan.String && (isLiteralType(p.word) || p.has(dialect.PostgresSQL)), (next.Kind == scan.Placeholder || next.Kind == scan.Template) && (p.word == "DATE" || p.word == "TIMESTAMP"):
 		p.seek(p.i + 2)
 		return nil
 	case next.Kind != scan.Open && p.isConstant():
@@ -342,7 +342,7 @@ func (p *Parser) reference() *ast.Expr {
 		if p.kind == scan.Template {
 			e.Kind = ast.Opaque
 		}
-		if p.kind == scan.QuotedName && p.has(dialect.DashedNames) && strings.Contains(p.word, ".") && p.peek(1) == "." {
+		if p.kind == scan.QuotedName && p.has(dialect.GoogleSQL) && strings.Contains(p.word, ".") && p.peek(1) == "." {
 			table := ast.TableName{Parts: e.Path}
 			p.tablePart(&table)
 			e.Path = table.Parts
@@ -359,7 +359,7 @@ func (p *Parser) reference() *ast.Expr {
 		case p.peek(1) == "*":
 			p.next()
 			return p.star(e.Path)
-		case p.peekKind(1) == scan.Placeholder && p.has(dialect.Stages):
+		case p.peekKind(1) == scan.Placeholder && p.has(dialect.SnowflakeSQL):
 			p.next()
 			ordinal := p.primary()
 			if ordinal != nil {
@@ -372,7 +372,7 @@ func (p *Parser) reference() *ast.Expr {
 			return e
 		case p.peek(2) == "(" && !p.isSuffixBracket(p.i+2):
 			p.next()
-			if p.has(dialect.MethodCalls) && (!p.has(dialect.OptionalSemicolons) || isMethod(p.word)) {
+			if p.has(dialect.MethodCalls) && (!p.has(dialect.TransactSQL) || isMethod(p.word)) {
 				return p.operation(ast.Transformation, p.add(p.add(nil, e), p.call(first)))
 			}
 			return p.call(first)
@@ -387,7 +387,7 @@ func (p *Parser) reference() *ast.Expr {
 
 func (p *Parser) isSuffixBracket(i int) bool {
 	inside := p.wordAt(i + 1)
-	if p.has(dialect.Abbreviations) && isAttribute(inside) && inside != "NOT" {
+	if p.has(dialect.TeradataSQL) && isAttribute(inside) && inside != "NOT" {
 		return inside == "FORMAT" || inside == "TITLE" || inside == "NAMED" || !p.glued(i) && p.token(i+2).Kind != scan.String
 	}
 	return inside == "+" && p.wordAt(i+2) == ")"

@@ -20,7 +20,7 @@ func (p *Parser) joins(list []*ast.From) []*ast.From {
 		var join ast.From
 		switch {
 		case p.word == ",":
-			if p.next(); (p.atEnd() || p.reserved()) && (p.kind != scan.End || p.has(dialect.FileTables)) {
+			if p.next(); (p.atEnd() || p.reserved()) && (p.kind != scan.End || p.has(dialect.DuckDBSQL)) {
 				return list
 			}
 			join.Comma = true
@@ -74,7 +74,7 @@ func (p *Parser) joinEnd() int {
 			return i + 1
 		case "INNER", "LEFT", "RIGHT", "FULL", "OUTER", "CROSS", "NATURAL", "SEMI", "ANTI", "ASOF", "POSITIONAL", "DIRECTED":
 		case "ANY", "ALL", "GLOBAL", "PASTE", "ARRAY":
-			if !p.has(dialect.ClickHouseClauses) {
+			if !p.has(dialect.ClickHouseSQL) {
 				return 0
 			}
 		case "HASH", "LOOP", "MERGE", "REMOTE":
@@ -93,7 +93,7 @@ func (p *Parser) joinOperator(join *ast.From) bool {
 	for right := false; p.i < end; p.next() {
 		right = right || p.word == "RIGHT"
 		join.Natural = join.Natural || p.word == "NATURAL"
-		join.Filters = join.Filters || (p.word == "SEMI" || p.word == "ANTI") && !right && !p.has(dialect.ClickHouseClauses)
+		join.Filters = join.Filters || (p.word == "SEMI" || p.word == "ANTI") && !right && !p.has(dialect.ClickHouseSQL)
 	}
 	return end > 0
 }
@@ -112,7 +112,7 @@ func (p *Parser) joinCondition(from *ast.From) {
 		if from.Using = p.nameList(); p.accept("AS") {
 			p.name()
 		}
-	case p.word == "USING" && p.has(dialect.ClickHouseClauses):
+	case p.word == "USING" && p.has(dialect.ClickHouseSQL):
 		for p.next(); isName(p.kind); {
 			if from.Using = p.names.Append(from.Using, p.name()); !p.accept(",") {
 				break
@@ -132,7 +132,7 @@ func (p *Parser) fromItem() *ast.From {
 		p.next()
 	}
 	if p.kind == scan.Word && (isName(p.peekKind(1)) || p.peek(1) == "(") {
-		if p.word == "LATERAL" || p.word == "ONLY" && p.operandFollows() || p.word == "STREAM" && p.has(dialect.FormatTables) && p.operandFollows() {
+		if p.word == "LATERAL" || p.word == "ONLY" && p.operandFollows() || p.word == "STREAM" && p.has(dialect.SparkSQL) && p.operandFollows() {
 			p.next()
 		}
 	}
@@ -178,7 +178,7 @@ func (p *Parser) fromPrimary() *ast.From {
 		p.tableFunction(from)
 	default:
 		from.Table = p.tableName()
-		if p.accept("*"); p.word == "@" && p.glued(p.i) && p.has(dialect.FormatTables) { // t@v3
+		if p.accept("*"); p.word == "@" && p.glued(p.i) && p.has(dialect.SparkSQL) { // t@v3
 			p.seek(p.i + 2)
 		}
 	}
@@ -223,7 +223,7 @@ func (p *Parser) startsTableAlias() bool {
 	case "SET", "MATCH_CONDITION", "VALUES":
 		return false
 	case "MAP", "REDUCE":
-		return !p.has(dialect.PartitionColumns) || !p.ahead("USING")
+		return !p.has(dialect.HiveSQL) || !p.ahead("USING")
 	case "LATERAL":
 		return p.peek(1) != "VIEW"
 	case "FULL", "LEFT", "INNER", "OUTER":
@@ -256,7 +256,7 @@ func (p *Parser) tableModifier(from *ast.From) bool {
 		}
 		p.skipBrackets()
 	case "PARTITION", "SUBPARTITION", "AT", "BEFORE", "CHANGES":
-		if next == "FOR" || next == "BY" && p.peek(2) == "(" && p.has(dialect.PseudoColumns) {
+		if next == "FOR" || next == "BY" && p.peek(2) == "(" && p.has(dialect.OracleSQL) {
 			p.next()
 		} else if next != "(" || p.word[0] != 'P' && p.word[0] != 'S' && p.peek(3) != "=>" {
 			return false
@@ -273,7 +273,7 @@ func (p *Parser) tableModifier(from *ast.From) bool {
 			return false
 		}
 	case "FINAL":
-		return p.has(dialect.ClickHouseClauses) && p.accept("FINAL")
+		return p.has(dialect.ClickHouseSQL) && p.accept("FINAL")
 	case "FOR", "VERSION", "TIMESTAMP", "VERSIONS", "AS":
 		return p.pointInTime()
 	default:

@@ -41,7 +41,7 @@ func (p *Parser) startsClause() bool {
 	case "LIMIT", "OFFSET", "QUALIFY", "RETURNING", "RETURN", "OUTPUT", "SETTINGS":
 		next := p.peekKind(1)
 		return next != scan.End && next != scan.Close && (next != scan.Punctuation || p.peek(1) == ":") && p.peek(1) != "FROM" &&
-			(p.word != "SETTINGS" || p.peek(2) == "=") && (p.word != "OUTPUT" && p.word != "RETURN" || p.has(dialect.OptionalSemicolons))
+			(p.word != "SETTINGS" || p.peek(2) == "=") && (p.word != "OUTPUT" && p.word != "RETURN" || p.has(dialect.TransactSQL))
 	case "WINDOW":
 		return p.peek(2) == "AS"
 	case "FETCH":
@@ -54,9 +54,9 @@ func (p *Parser) startsClause() bool {
 	case "LOCK":
 		return p.peek(1) == "IN"
 	case "FORMAT":
-		return p.has(dialect.ClickHouseClauses) && p.peekKind(1) == scan.Word && p.peek(1) != "FROM"
+		return p.has(dialect.ClickHouseSQL) && p.peekKind(1) == scan.Word && p.peek(1) != "FROM"
 	case "SAMPLE":
-		return p.peekKind(1) == scan.Number && p.has(dialect.Abbreviations)
+		return p.peekKind(1) == scan.Number && p.has(dialect.TeradataSQL)
 	case "EXPAND":
 		return p.peek(1) == "ON"
 	case "MODEL":
@@ -111,9 +111,9 @@ func (p *Parser) startsBareQuery(i int) bool {
 	case "TABLE":
 		return isName(p.token(i + 1).Kind)
 	case "SEL":
-		return p.has(dialect.Abbreviations)
+		return p.has(dialect.TeradataSQL)
 	case "PIVOT", "UNPIVOT", "SUMMARIZE":
-		return p.has(dialect.FileTables)
+		return p.has(dialect.DuckDBSQL)
 	}
 	return false
 }
@@ -188,9 +188,9 @@ func (p *Parser) isConstant() bool {
 	case "USER", "SYSTEM_USER":
 		return p.has(dialect.SessionKeywords)
 	case "ROWNUM", "LEVEL", "ROWID", "UID", "ORA_ROWSCN", "CONNECT_BY_ISLEAF", "CONNECT_BY_ISCYCLE", "DBTIMEZONE", "SESSIONTIMEZONE":
-		return p.has(dialect.PseudoColumns)
+		return p.has(dialect.OracleSQL)
 	case "DATE", "TIME":
-		return p.has(dialect.Abbreviations)
+		return p.has(dialect.TeradataSQL)
 	}
 	return false
 }

@@ -38,7 +38,7 @@ func (p *Parser) update() *ast.Statement {
 	}
 	s.AllRows = p.kind == scan.End && !p.branched && p.wordAt(0) == "UPDATE" && p.wordAt(1) != "TOP"
 	p.modifyClauses(s)
-	if p.has(dialect.Abbreviations) && p.word == "ELSE" {
+	if p.has(dialect.TeradataSQL) && p.word == "ELSE" {
 		p.skipStatement() // ELSE INSERT, which must name the same table
 	}
 	return s
@@ -60,7 +60,7 @@ func (p *Parser) delete() *ast.Statement {
 	p.skipWriteModifiers()
 	leadingFrom := p.accept("FROM")
 	for ok := true; ok; ok = p.accept(",") {
-		if p.word == "(" || p.word == "ONLY" || p.has(dialect.ClickHouseClauses) {
+		if p.word == "(" || p.word == "ONLY" || p.has(dialect.ClickHouseSQL) {
 			p.changedTable(s)
 			break
 		}
@@ -82,7 +82,7 @@ func (p *Parser) delete() *ast.Statement {
 	p.returning(s)
 	switch {
 	case p.accept("USING"):
-		s.From, s.Repeats = p.fromList(), p.has(dialect.TargetInUsing)
+		s.From, s.Repeats = p.fromList(), p.has(dialect.MySQL)
 	case p.word == "FROM":
 		s.Repeats = true
 	case p.joinEnd() > 0:

@@ -107,14 +107,14 @@ func (p *Parser) tableName() ast.TableName {
 	switch {
 	case p.kind == scan.Stage:
 		return p.location()
-	case p.kind == scan.Variable && p.has(dialect.OptionalSemicolons):
+	case p.kind == scan.Variable && p.has(dialect.TransactSQL):
 		table.Parts, table.Variable = p.names.Append(nil, p.name()), true
 		return table
 	case p.word == "IDENTIFIER" && p.peek(1) == "(":
 		p.next()
 		return p.indirectName()
 	case p.kind == scan.String:
-		if strings.Contains(p.word, "/") || p.has(dialect.FileTables|dialect.Stages) && strings.ContainsAny(p.word, ".@") {
+		if strings.Contains(p.word, "/") || p.has(dialect.DuckDBSQL|dialect.SnowflakeSQL) && strings.ContainsAny(p.word, ".@") {
 			return p.location()
 		}
 	}
@@ -130,7 +130,7 @@ func (p *Parser) tableName() ast.TableName {
 	if !known {
 		return ast.TableName{Pos: table.Pos}
 	}
-	if len(table.Parts) == 2 && p.has(dialect.FormatTables) && table.Parts[1].Quoted && isFileFormat(table.Parts[0].Text, table.Parts[1].Text) {
+	if len(table.Parts) == 2 && p.has(dialect.SparkSQL) && table.Parts[1].Quoted && isFileFormat(table.Parts[0].Text, table.Parts[1].Text) {
 		return p.locationOf(table.Parts[1].Text, table.Pos)
 	}
 	return table
@@ -155,7 +155,7 @@ func (p *Parser) tableParts(table *ast.TableName) bool {
 			known = p.tablePart(table) && known
 		}
 		// BigQuery's older spelling is project:dataset.table.
-		if (p.word != ":" || !p.has(dialect.DashedNames|dialect.Abbreviations) || !p.glued(p.i) || !p.glued(p.i+1)) && p.word != "." {
+		if (p.word != ":" || !p.has(dialect.GoogleSQL|dialect.TeradataSQL) || !p.glued(p.i) || !p.glued(p.i+1)) && p.word != "." {
 			return known
 		}
 		p.next()
@@ -165,7 +165,7 @@ func (p *Parser) tableParts(table *ast.TableName) bool {
 func (p *Parser) tablePart(table *ast.TableName) bool {
 	start, template := p.pos(), p.kind == scan.Template
 	name := p.name()
-	if p.has(dialect.DashedNames) && !name.Quoted {
+	if p.has(dialect.GoogleSQL) && !name.Quoted {
 		for p.glued(p.i) && (p.word == "-" || p.word == "*" || p.kind == scan.Number || isName(p.kind)) {
 			template = template || p.kind == scan.Template
 			name = ast.NewName(p.scanner.Text[start:p.tokens[p.i].End], false)
@@ -176,7 +176,7 @@ func (p *Parser) tablePart(table *ast.TableName) bool {
 		p.reportUnresolved(start, name.Text, true)
 		return false
 	}
-	if !name.Quoted || !p.has(dialect.DashedNames|dialect.DottedNames) {
+	if !name.Quoted || !p.has(dialect.GoogleSQL|dialect.DottedNames) {
 		table.Parts = p.names.Append(table.Parts, name)
 		return true
 	}
@@ -289,7 +289,9 @@ func (p *Parser) locationOf(text string, pos int32) ast.TableName {
 		}
 		// An S3 secret key may hold slashes, so the host does not end at the first.
 		if at := strings.LastIndexByte(rest, '@'); at >= 0 {
-			if colon := strings.IndexAny(rest[:at], ":/"); colon >= 0 && rest[colon] == ':' {
+			authority, _, hasPath := strings.Cut(rest[:at], "/")
+			_, secret, hasColon := strings.Cut(authority, ":")
+			if isPort := hasPath && len(secret) > 1 && strings.Trim(secret, "0123456789") == ""; hasColon && !isPort {
 				rest = rest[at+1:]
 			}
 		}

@@ -8,7 +8,7 @@ import (
 // operator passes an operator, and says whether an operand follows it.
 func (p *Parser) operator() (more, found bool) {
 	if p.kind != scan.Word {
-		if p.kind != scan.Operator && p.word != ":=" && (p.word != "?" || p.has(dialect.ClickHouseClauses) || !p.operandFollows()) {
+		if p.kind != scan.Operator && p.word != ":=" && (p.word != "?" || p.has(dialect.ClickHouseSQL) || !p.operandFollows()) {
 			return false, false
 		}
 		postfix := (p.word == "!" || p.word == "%") && !p.operandFollows() && p.peek(1) != ":"
@@ -84,7 +84,7 @@ func (p *Parser) wordOperator() (more, found bool) {
 func (p *Parser) intervalQualifier() bool {
 	next := p.peek(1)
 	if next != "(" && next != "TO" && p.peekKind(1) != scan.Operator && next != "AS" &&
-		(p.peek(-1) != ")" || !p.has(dialect.Abbreviations)) && (p.peekKind(-1) != scan.Number || p.peek(-2) != "+" && p.peek(-2) != "-") {
+		(p.peek(-1) != ")" || !p.has(dialect.TeradataSQL)) && (p.peekKind(-1) != scan.Number || p.peek(-2) != "+" && p.peek(-2) != "-") {
 		return false
 	}
 	for ok := true; ok; ok = p.accept("TO") {

@@ -22,7 +22,7 @@ func (p *Parser) controlFlow() bool {
 		p.end()
 	case "IF", "ELSIF", "ELSEIF", "WHILE", "WHEN", "UNTIL":
 		p.branched = true
-		if p.has(dialect.OptionalSemicolons) {
+		if p.has(dialect.TransactSQL) {
 			p.next()
 			p.skimStatement()
 		} else {
@@ -68,7 +68,7 @@ func (p *Parser) begin() {
 
 func (p *Parser) end() {
 	p.next()
-	if p.has(dialect.OptionalSemicolons) {
+	if p.has(dialect.TransactSQL) {
 		p.acceptAny("TRY", "CATCH")
 	} else if p.acceptAny("IF", "LOOP", "WHILE", "REPEAT", "FOR", "CASE") {
 		p.skipStatement()
@@ -83,7 +83,7 @@ func (p *Parser) declare() *ast.Statement {
 	section := p.word == "DECLARE" && p.has(dialect.DeclareSections)
 	p.next()
 	// Outside a block, PostgreSQL's DECLARE makes one cursor.
-	if section && (!p.ahead("CURSOR") || !p.has(dialect.FunctionNamedItems) || p.blocks > 0) {
+	if section && (!p.ahead("CURSOR") || !p.has(dialect.PostgresSQL) || p.blocks > 0) {
 		p.declaring = true
 		return nil
 	}

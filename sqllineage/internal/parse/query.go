@@ -108,7 +108,7 @@ func (p *Parser) cte() *ast.CTE {
 func (p *Parser) setOperations() *ast.Query {
 	bracketed := p.word == "("
 	q := p.term()
-	if bracketed && p.word == "AS" && p.peek(2) == "|>" || q.Width > 0 && (p.word == "AS" && p.has(dialect.PartitionColumns) || p.peek(1) == "(" && p.startsTableAlias()) {
+	if bracketed && p.word == "AS" && p.peek(2) == "|>" || q.Width > 0 && (p.word == "AS" && p.has(dialect.HiveSQL) || p.peek(1) == "(" && p.startsTableAlias()) {
 		from := p.froms.New()
 		from.Query = q
 		p.fromSuffixes(from)

@@ -97,7 +97,7 @@ func (p *Parser) atStatementEnd() bool {
 	if p.kind != scan.Word {
 		return p.kind == scan.End
 	}
-	if p.has(dialect.OptionalSemicolons) {
+	if p.has(dialect.TransactSQL) {
 		return p.startsBatchStatement()
 	}
 	return p.tokens[p.i].StartsLine && p.lacksSemicolon()

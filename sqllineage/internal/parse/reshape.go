@@ -90,7 +90,7 @@ func (p *Parser) pivotLabels(r *ast.Reshape) {
 			label = p.name()
 		} else if p.i > start+1 {
 			r.Dynamic = true
-		} else if p.token(start).Kind == scan.Number && p.has(dialect.DashedNames) {
+		} else if p.token(start).Kind == scan.Number && p.has(dialect.GoogleSQL) {
 			label = ast.NewName("_"+label.Text, false)
 		}
 		r.Values = p.items.Append(r.Values, ast.Item{Alias: label})

@@ -54,17 +54,17 @@ func (p *Parser) routine() *ast.Statement {
 		}
 		s.Body = p.literal()
 		p.skipStatement()
-	case p.word == "(" && kind == "MACRO" && p.has(dialect.Abbreviations):
+	case p.word == "(" && kind == "MACRO" && p.has(dialect.TeradataSQL):
 		p.next()
 		s.BodyPos = p.pos()
 		s.Body = strings.TrimSuffix(strings.TrimSpace(p.bodyText(func() bool { return p.kind == scan.Close })), ")")
 	default:
-		s.Declares = introduced && p.has(dialect.BareCalls) && p.word != "BEGIN"
+		s.Declares = introduced && p.has(dialect.OracleSQL) && p.word != "BEGIN"
 		s.BodyPos = p.pos()
 		s.Body = p.blockText(s.Declares || p.word == "DECLARE" && p.has(dialect.DeclareSections), (kind == "PACKAGE" || body) && !nested)
 	}
 	// A function's body may be a bare expression, and in any language.
-	s.Expression = kind == "FUNCTION" || kind == "MACRO" && !p.has(dialect.Abbreviations)
+	s.Expression = kind == "FUNCTION" || kind == "MACRO" && !p.has(dialect.TeradataSQL)
 	if foreign || kind == "PACKAGE" && !body {
 		s.Body = ""
 	}
@@ -91,7 +91,7 @@ func (p *Parser) isForeignRoutine() bool {
 			break
 		}
 	}
-	return p.has(dialect.PartitionColumns) && p.word == "AS" && p.peekKind(1) == scan.String // a Java class
+	return p.has(dialect.HiveSQL) && p.word == "AS" && p.peekKind(1) == scan.String // a Java class
 }
 
 func (p *Parser) startsBody(kind string) bool {
@@ -101,7 +101,7 @@ func (p *Parser) startsBody(kind string) bool {
 	case "BEGIN", "DECLARE", "DO", "SELECT":
 		return true
 	case "RETURN":
-		return !p.has(dialect.BareCalls)
+		return !p.has(dialect.OracleSQL)
 	case "INSERT", "UPDATE", "DELETE", "SET", "CALL":
 		return before == "ROW" || kind == "PROCEDURE" && p.word != "SET"
 	}
@@ -125,7 +125,7 @@ func (p *Parser) bodyText(done func() bool) string {
 func (p *Parser) blockText(declares, wholeBatch bool) string {
 	depth, nested := 0, 0
 	return p.bodyText(func() bool {
-		if wholeBatch || p.has(dialect.OptionalSemicolons) {
+		if wholeBatch || p.has(dialect.TransactSQL) {
 			return false
 		}
 		if (p.word == "PROCEDURE" || p.word == "FUNCTION") && depth == 0 && (p.ahead("IS") || p.ahead("AS")) {
@@ -198,7 +198,7 @@ func (p *Parser) execute() *ast.Statement {
 	case p.word == "AS":
 		p.skipStatement()
 		return nil
-	case p.accept("IMMEDIATE"), p.word == "(", p.kind == scan.String, p.kind == scan.Variable, p.blocks > 0 && p.has(dialect.FunctionNamedItems):
+	case p.accept("IMMEDIATE"), p.word == "(", p.kind == scan.String, p.kind == scan.Variable, p.blocks > 0 && p.has(dialect.PostgresSQL):
 		return p.dynamic()
 	case p.peek(1) != "" && p.accept("TASK"):
 	}

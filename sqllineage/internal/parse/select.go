@@ -130,7 +130,7 @@ func (p *Parser) item() (item ast.Item) {
 	case p.kind == scan.String, p.startsAlias() && !p.startsTableOption() && !p.at("EXCLUDE", "(") && !p.at("ROW", "FORMAT"):
 		item.Alias = p.name()
 	}
-	if p.word == "(" && p.has(dialect.Abbreviations) && isAttribute(p.peek(1)) {
+	if p.word == "(" && p.has(dialect.TeradataSQL) && isAttribute(p.peek(1)) {
 		p.skip()
 	}
 	return item

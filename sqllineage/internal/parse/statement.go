@@ -39,11 +39,11 @@ func (p *Parser) dataStatement() (s *ast.Statement, whole bool) {
 		p.skimStatement()
 		return nil, true
 	}
-	if p.has(dialect.FunctionNamedItems) && (p.acceptAll("SELECT", "SET_CONFIG", "(", "'SEARCH_PATH'", ",") ||
+	if p.has(dialect.PostgresSQL) && (p.acceptAll("SELECT", "SET_CONFIG", "(", "'SEARCH_PATH'", ",") ||
 		p.acceptAll("SELECT", "PG_CATALOG", ".", "SET_CONFIG", "(", "'SEARCH_PATH'", ",")) {
 		return p.searchPath(false), true
 	}
-	if p.has(dialect.FunctionNamedItems) && p.callsForEffect() {
+	if p.has(dialect.PostgresSQL) && p.callsForEffect() {
 		pos := p.pos()
 		p.next()
 		if s = p.procedureCall(pos); s != nil {
@@ -131,7 +131,7 @@ func (p *Parser) sessionStatement() (s *ast.Statement, whole bool) {
 	case "EXPLAIN":
 		return nil, p.explain()
 	case "LOCKING", "LOCK":
-		if p.has(dialect.Abbreviations) {
+		if p.has(dialect.TeradataSQL) {
 			return nil, !p.skipLocking()
 		}
 		p.skipStatement()
@@ -140,7 +140,7 @@ func (p *Parser) sessionStatement() (s *ast.Statement, whole bool) {
 	case "REFRESH":
 		s = p.refresh()
 	case "PUT", "GET":
-		if p.has(dialect.Stages) && next != "DIAGNOSTICS" {
+		if p.has(dialect.SnowflakeSQL) && next != "DIAGNOSTICS" {
 			return p.stageFile(), true
 		}
 		p.skipStatement()
@@ -188,7 +188,7 @@ func (p *Parser) otherStatement() *ast.Statement {
 	case after == ":=" || after == "=" && p.blocks > 0:
 		p.skimStatement()
 		return nil
-	case after == "" && p.has(dialect.BareCalls), p.has(dialect.OptionalSemicolons) && p.i == 0 && (strings.HasPrefix(p.wordAt(i-1), "SP_") || p.token(i).Kind == scan.Variable):
+	case after == "" && p.has(dialect.OracleSQL), p.has(dialect.TransactSQL) && p.i == 0 && (strings.HasPrefix(p.wordAt(i-1), "SP_") || p.token(i).Kind == scan.Variable):
 		return p.procedureCall(p.pos())
 	}
 	p.unexpected(true)
@@ -268,7 +268,7 @@ func (p *Parser) set() *ast.Statement {
 	case p.acceptAny("CATALOG", "@@DATASET_PROJECT_ID"):
 		p.accept("=")
 		return p.useOf(ast.UseDatabase)
-	case p.has(dialect.Stages) && p.kind == scan.Word && p.peek(1) == "=":
+	case p.has(dialect.SnowflakeSQL) && p.kind == scan.Word && p.peek(1) == "=":
 		variable := "$" + p.word
 		p.seek(p.i + 2)
 		value, ok := p.constant()

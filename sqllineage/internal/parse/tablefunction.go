@@ -19,7 +19,7 @@ func (p *Parser) startsTableFunction() bool {
 // tableWrapper reads TABLE(function(...)), TABLE(collection) or Snowflake's TABLE('name').
 func (p *Parser) tableWrapper(from *ast.From) {
 	p.next()
-	if kind := p.peekKind(1); kind == scan.String || kind == scan.Placeholder || p.peek(1) == ":" && p.has(dialect.Stages) {
+	if kind := p.peekKind(1); kind == scan.String || kind == scan.Placeholder || p.peek(1) == ":" && p.has(dialect.SnowflakeSQL) {
 		from.Table = p.indirectName()
 		return
 	}
@@ -51,7 +51,7 @@ func (p *Parser) tableFunction(from *ast.From) {
 	if p.word != "(" || p.namedTableFunction(from, name) {
 		return
 	}
-	f := &ast.Function{Parallel: name == "UNNEST", Elements: name == "UNNEST" || p.has(dialect.FunctionNamedItems|dialect.FileTables)}
+	f := &ast.Function{Parallel: name == "UNNEST", Elements: name == "UNNEST" || p.has(dialect.PostgresSQL|dialect.DuckDBSQL)}
 	from.Function = f
 	for column := range strings.FieldsSeq(functionColumns[name]) {
 		f.Columns = p.names.Append(f.Columns, ast.NewName(column, false))
@@ -94,12 +94,12 @@ func (p *Parser) namedTableFunction(from *ast.From, name string) bool {
 		p.next()
 		pos := p.pos()
 		from.Table = p.nameInString(p.literal(), pos)
-	case name == "CHANGETABLE", name == "CONTAINSTABLE", name == "FREETEXTTABLE", name == "STREAM" && p.has(dialect.FormatTables):
+	case name == "CHANGETABLE", name == "CONTAINSTABLE", name == "FREETEXTTABLE", name == "STREAM" && p.has(dialect.SparkSQL):
 		p.next()
 		p.acceptAny("CHANGES", "VERSION")
 		from.Table = p.tableName()
 	case name == "OPENROWSET", name == "QUERY", name == "CROSSTAB", name == "POSTGRES_SCAN", name == "SQLITE_SCAN",
-		p.has(dialect.ClickHouseClauses) && isRemoteFunction(name):
+		p.has(dialect.ClickHouseSQL) && isRemoteFunction(name):
 		p.report(ast.DynamicSQL, true, name+" reads tables that the statement does not name")
 	case name == "OPENQUERY" || name == "OPENDATASOURCE":
 		for p.skip(); p.accept("."); end = p.i {

@@ -254,7 +254,7 @@ func (p *Parser) stageFile() *ast.Statement {
 		places = append(places, p.locationOf(p.scanner.Text[start:p.token(p.i-1).End], start))
 	}
 	p.skipStatement()
-	if len(places) < 2 || !p.has(dialect.Stages) {
+	if len(places) < 2 || !p.has(dialect.SnowflakeSQL) {
 		p.unexpected(true)
 		return nil
 	}

@@ -49,8 +49,8 @@ func (p *Parser) skipWriteModifiers() {
 
 // returning reads RETURNING or T-SQL's OUTPUT.
 func (p *Parser) returning(s *ast.Statement) {
-	for p.accept("RETURNING") || p.acceptAll("THEN", "RETURN") || p.has(dialect.OptionalSemicolons) && p.accept("OUTPUT") ||
-		p.has(dialect.PseudoColumns) && p.accept("RETURN") {
+	for p.accept("RETURNING") || p.acceptAll("THEN", "RETURN") || p.has(dialect.TransactSQL) && p.accept("OUTPUT") ||
+		p.has(dialect.OracleSQL) && p.accept("RETURN") {
 		var items []ast.Item
 		for ok := true; ok; ok = p.accept(",") {
 			item := ast.Item{Expr: p.expr()}
@@ -65,7 +65,7 @@ func (p *Parser) returning(s *ast.Statement) {
 		p.acceptAll("BULK", "COLLECT")
 		switch {
 		case !p.accept("INTO"):
-		case p.has(dialect.OptionalSemicolons):
+		case p.has(dialect.TransactSQL):
 			if s.OutputInto = p.newTarget(p.tableName()); p.word == "(" {
 				s.OutputInto.Columns = p.nameList()
 			}
@@ -99,7 +99,7 @@ func (p *Parser) insert() *ast.Statement {
 	case p.word == "EXEC" || p.word == "EXECUTE":
 		// The call is the next statement.
 	case p.atEnd() && p.has(dialect.InsertsBareValues):
-	case p.word == "VALUES" && p.peekKind(1) == scan.End && p.has(dialect.ClickHouseClauses):
+	case p.word == "VALUES" && p.peekKind(1) == scan.End && p.has(dialect.ClickHouseSQL):
 		p.next()
 	default:
 		s.Query = p.query()
@@ -122,7 +122,7 @@ func (p *Parser) insertTarget(overwrites bool) *ast.Target {
 	switch {
 	case p.acceptAll("LOCAL", "DIRECTORY") || p.word == "DIRECTORY" && overwrites && p.accept("DIRECTORY"):
 		target = p.newTarget(p.directory())
-	case p.word == "FUNCTION" && p.peek(2) == "(" && p.has(dialect.ClickHouseClauses):
+	case p.word == "FUNCTION" && p.peek(2) == "(" && p.has(dialect.ClickHouseSQL):
 		p.next()
 		target = p.newTarget(p.fromPrimary().Table)
 	case p.word == "(" || p.word == "OPENQUERY" || p.word == "OPENROWSET":
@@ -199,7 +199,7 @@ func (p *Parser) startsInsertAlias() bool {
 }
 
 func (p *Parser) partitions(target *ast.Target) {
-	if !p.has(dialect.PartitionColumns) {
+	if !p.has(dialect.HiveSQL) {
 		p.skip()
 		return
 	}

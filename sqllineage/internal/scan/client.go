@@ -12,7 +12,7 @@ func (s *Scanner) batchSeparator() bool {
 	switch {
 	case s.at(i) == '-' && s.startsCell():
 		i = s.lineEnd()
-	case s.at(i) == 'G' && s.at(i+1) == 'O' && (s.rules.Has(dialect.OptionalSemicolons) || s.rules == dialect.Generic):
+	case s.at(i) == 'G' && s.at(i+1) == 'O' && (s.rules.Has(dialect.TransactSQL) || s.rules == dialect.Generic):
 		for i += 2; s.at(i) == ' ' || isDigit(s.at(i)) && s.at(i-1) != 'O'; {
 			i++
 		}
@@ -41,7 +41,7 @@ func (s *Scanner) clientCommand() bool {
 	c := s.at(s.pos)
 	word := s.Upper[s.pos:s.plainNameEnd(s.pos)]
 	switch {
-	case c == '\\', (c == '.' || c == '!') && isLetter(s.at(s.pos+1)), c == ':' && s.rules.Has(dialect.OptionalSemicolons):
+	case c == '\\', (c == '.' || c == '!') && isLetter(s.at(s.pos+1)), c == ':' && s.rules.Has(dialect.TransactSQL):
 	case c == '%' && strings.HasPrefix(s.Upper[s.pos:], "%SQL"):
 		s.pos += len("%SQL")
 		return true
@@ -104,7 +104,7 @@ func (s *Scanner) BlockDepth(tokens []Token, depth int) (after int, opened bool)
 		case word == "CASE" && previous != "END":
 			depth++
 		case word == "END" && next != "IF" && next != "LOOP" && next != "WHILE" && next != "REPEAT" && next != "FOR",
-			word == "END" && s.rules.Has(dialect.OptionalSemicolons):
+			word == "END" && s.rules.Has(dialect.TransactSQL):
 			depth = max(depth-1, 0)
 		}
 	}

@@ -62,7 +62,7 @@ func (s *Scanner) symbol(c, next byte) Kind {
 		return s.dollar()
 	case c == '#' && s.rules.Has(dialect.HashNames):
 		return s.word()
-	case c == '@' && s.rules.Has(dialect.Stages):
+	case c == '@' && s.rules.Has(dialect.SnowflakeSQL):
 		return s.stage()
 	case c == '@' && (isLetter(next) || next == '@' || isDigit(next)) && s.rules.Has(dialect.AtVariables):
 		s.pos += 2
@@ -139,7 +139,7 @@ func (s *Scanner) word() Kind {
 		case c == '%' && s.at(i-1) == '_' && s.percentPlaceholder(), s.templatePart():
 			kind = Template
 		case c == '$' && (s.delimiter == "" || s.delimiter[0] != '$') && s.at(i+1) != '$',
-			c == '#' && s.rules.Has(dialect.HashNames), c == '@' && s.rules.Has(dialect.OptionalSemicolons):
+			c == '#' && s.rules.Has(dialect.HashNames), c == '@' && s.rules.Has(dialect.TransactSQL):
 			s.pos++
 		default:
 			return kind
@@ -166,7 +166,7 @@ func (s *Scanner) templatePart() bool {
 		return s.skipPast(start+2, "}}")
 	case next == '{' && (c == '$' || c == '#' || c == '&'):
 		return s.skipPast(start+2, "}")
-	case c == '<' && next == '%' && (s.rules.Has(dialect.Stages) || s.at(start+2) == '='):
+	case c == '<' && next == '%' && (s.rules.Has(dialect.SnowflakeSQL) || s.at(start+2) == '='):
 		return s.skipPast(start+2, "%>")
 	case c == '{':
 		return s.enclosedName(start+1, '}')
@@ -186,7 +186,7 @@ func (s *Scanner) enclosedName(i int, closer byte) bool {
 	for isWordPart[s.at(i)] || s.at(i) == '.' {
 		i++
 	}
-	if s.at(i) == ':' && s.rules.Has(dialect.ClickHouseClauses) { // ClickHouse's {name:Type}
+	if s.at(i) == ':' && s.rules.Has(dialect.ClickHouseSQL) { // ClickHouse's {name:Type}
 		for i++; isWordPart[s.at(i)] || strings.IndexByte(" (),", s.at(i)) >= 0; {
 			i++
 		}
@@ -256,7 +256,7 @@ func (s *Scanner) number() Kind {
 
 // isDashedNameEnd keeps the dot of project-123.dataset out of the number.
 func (s *Scanner) isDashedNameEnd(start int) bool {
-	return s.rules.Has(dialect.DashedNames) && s.at(start-1) == '-' && (isLetter(s.at(s.pos+1)) || s.at(s.pos+1) == '`')
+	return s.rules.Has(dialect.GoogleSQL) && s.at(start-1) == '-' && (isLetter(s.at(s.pos+1)) || s.at(s.pos+1) == '`')
 }
 
 func (s *Scanner) dollar() Kind {
