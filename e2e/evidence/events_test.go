@@ -21,6 +21,7 @@ func agent(t testing.TB, airflow *testenv.AirflowServer, environ []string, args 
 	cmd := exec.Command(testenv.Binary(t), append(args, "--state", filepath.Join(dir, "state"))...)
 	cmd.Env = append([]string{
 		"AIRFLOW_HOME=" + airflow.Home,
+		"PATH=" + os.Getenv("PATH"),
 		"AIRFLOW__OL_AGENT__LISTEN=127.0.0.1:0",
 		`AIRFLOW__OPENLINEAGE__TRANSPORT={"type": "file", "append": true, "log_file_path": "` + out + `"}`,
 	}, environ...)
