@@ -8,9 +8,7 @@ import (
 	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
 
-	"github.com/ol-agent/ol-agent/airflow/tasklog"
 	"github.com/ol-agent/ol-agent/internal/doctor"
-	"github.com/ol-agent/ol-agent/internal/evidence"
 	"github.com/ol-agent/ol-agent/internal/pipeline"
 	"github.com/ol-agent/ol-agent/internal/state"
 )
@@ -122,20 +120,10 @@ func (a *agent) examineRuns(ctx context.Context, report *doctor.Report, options 
 		report.Passes("airflow", doctor.Failure, fmt.Errorf("read the latest runs: %w", err), "")
 		return
 	}
-	seen := report.Logs(ctx, &survey, logStores(witness))
+	seen := report.Logs(ctx, &survey, witness.Stores())
 	if switches(a.cfg).OpenLineage {
 		client, _ := clientConfig(ctx, a.cfg, a.conns) // Its error is a finding already.
 		report.Provider(seen, !a.cfg.Bool("openlineage", "disabled") && client["transport"] != nil)
 	}
 	report.Lineage(&survey)
-}
-
-func logStores(witness *evidence.Witness) (stores []tasklog.Store) {
-	if witness.Folder.Exists() {
-		stores = append(stores, witness.Folder)
-	}
-	if witness.API != nil {
-		stores = append(stores, witness.API)
-	}
-	return stores
 }

@@ -1,5 +1,7 @@
 """Airflow's callbacks. Only those inside a task's own process do anything."""
 
+import importlib
+from contextlib import suppress
 from typing import Any
 
 from airflow.providers.common.compat.sdk import hookimpl
@@ -57,3 +59,19 @@ class Listener:
             self._attempt = None
             with harmless("record the end"):
                 attempt.end(state, error)
+
+
+def allow_end_from_trigger() -> None:
+    """Airflow refuses to load a DAG with end_from_trigger=True while it has a listener, which would miss that end.
+
+    The agent sees it, so this listener must not count.
+    """
+
+    def has_others(manager: Any) -> bool:
+        return any(not isinstance(plugin, Listener) for plugin in manager.pm.get_plugins())
+
+    for package in ("airflow", "airflow._shared", "airflow.sdk._shared"):
+        with suppress(ImportError, AttributeError):
+            importlib.import_module(f"{package}.listeners.listener").ListenerManager.has_listeners = property(
+                has_others
+            )

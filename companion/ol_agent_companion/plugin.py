@@ -4,7 +4,7 @@ from airflow.providers.common.compat.sdk import AirflowPlugin, HookLineageReader
 
 from . import provider, settings
 from .errors import harmless
-from .listener import Listener
+from .listener import Listener, allow_end_from_trigger
 
 
 class CompanionPlugin(AirflowPlugin):
@@ -15,6 +15,7 @@ class CompanionPlugin(AirflowPlugin):
 
 
 with harmless("start"):
+    allow_end_from_trigger()
     # Also when recording is off: records from before are still in the database.
     CompanionPlugin.listeners = [Listener()]
     if settings.records():

@@ -82,10 +82,13 @@ func (w *Witness) awaitLog(s *search) {
 		s.Again = min(s.Again, time.Second)
 	case errors.Is(read.err, tasklog.ErrUnreachable):
 	case read.err != nil:
+		late := w.Late
 		if !w.logs.holds() {
-			hold = 0
+			if hold = 0; !s.Sent && !s.last && s.isEnd() && !w.lookout.admits(late) {
+				late = 0
+			}
 		}
-		if s.await(hold, w.Late); s.Verdict != lineage.Wait && !s.Sent && !s.last && s.isEnd() {
+		if s.await(hold, late); s.Verdict != lineage.Wait && !s.Sent && !s.last && s.isEnd() {
 			w.logs.missed()
 		}
 	case !s.isEnd():
@@ -93,7 +96,7 @@ func (w *Witness) awaitLog(s *search) {
 			s.await(hold, 0)
 		}
 	default:
-		if !s.Sent {
+		if w.lookout.found(); !s.Sent {
 			w.logs.met()
 		}
 		if !read.log.Finished && time.Since(s.Report.Time) < clockSlack {

@@ -59,6 +59,7 @@ type Options struct {
 type Witness struct {
 	Options
 	companion, logs expectation
+	lookout         lookout
 	reads           *reads
 	sources         *sources
 }
@@ -127,7 +128,7 @@ func (w *Witness) Enrich(ctx context.Context, inquiries []*lineage.Inquiry) erro
 	for _, s := range searches {
 		w.awaitRecord(s)
 	}
-	stores := w.stores()
+	stores := w.Stores()
 	w.readLogs(ctx, slices.DeleteFunc(slices.Clone(searches), func(s *search) bool { return len(stores) == 0 || !needsLog(s) }), stores, final)
 	clues := &investigation{Witness: w, ctx: ctx, began: time.Now()}
 	for _, s := range searches {
@@ -145,7 +146,8 @@ func (w *Witness) Enrich(ctx context.Context, inquiries []*lineage.Inquiry) erro
 // clockSlack allows for a difference between Airflow's clock and the agent's.
 const clockSlack = time.Minute
 
-func (w *Witness) stores() (stores []tasklog.Store) {
+// Stores lists the places where logs are looked for now.
+func (w *Witness) Stores() (stores []tasklog.Store) {
 	if w.Folder != "" && w.Folder.Exists() {
 		stores = append(stores, w.Folder)
 	}

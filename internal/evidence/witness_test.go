@@ -6,6 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -143,6 +146,25 @@ func TestWhatNeverComesIsNoLongerWaitedFor(t *testing.T) {
 	}
 }
 
+func TestLogsThatAreOutOfReachLeaveFewTriesPending(t *testing.T) {
+	within(t, withLogs, func(t *testing.T, _ *world, witness *Witness) {
+		for range patience + 1 {
+			follow(t, witness, pythonEnd("t"), nil)
+		}
+		var verdicts []lineage.Verdict
+		for range 3 {
+			inquiry := &lineage.Inquiry{Report: pythonEnd("t")}
+			if err := witness.Enrich(t.Context(), []*lineage.Inquiry{inquiry}); err != nil {
+				t.Fatal(err)
+			}
+			verdicts = append(verdicts, inquiry.Verdict)
+		}
+		if !slices.Equal(verdicts, []lineage.Verdict{lineage.Late, lineage.Settled, lineage.Settled}) {
+			t.Errorf("the verdicts are %v", verdicts)
+		}
+	})
+}
+
 func TestALogIsOpenedOnlyWhereItCanHelp(t *testing.T) {
 	within(t, withLogs, func(t *testing.T, w *world, witness *Witness) {
 		cut := map[string]lineage.Field{"sql": {Gap: lineage.CutOff}}
@@ -248,4 +270,29 @@ func TestARecordThatCannotBeReadIsAProblem(t *testing.T) {
 			t.Errorf("%s gives %+v", value, r.Problems)
 		}
 	}
+}
+
+// BenchmarkBackfill reads a log of 30 records from a folder for each try.
+func BenchmarkBackfill(b *testing.B) {
+	const tries = 500
+	w, folder, model := &world{}, b.TempDir(), pythonEnd("t")
+	model.Run.LogTemplate = "a/b/c/{{ ti.task_id }}"
+	log := strings.Repeat(logOf(model, "task.stdout", strings.Repeat("words ", 50)), 14) + hookLog(model)
+	if err := errors.Join(os.MkdirAll(filepath.Join(folder, "a/b/c"), 0o700), os.WriteFile(filepath.Join(folder, "a/b/c/t"), []byte(log), 0o600)); err != nil {
+		b.Fatal(err)
+	}
+	witness := New(Options{Folder: tasklog.Folder(folder), Code: w, Connections: w})
+	defer witness.Close()
+	for b.Loop() {
+		inquiries := make([]*lineage.Inquiry, tries)
+		for i := range inquiries {
+			report, run := *model, *model.Run
+			run.Key, report.Run = int64(i), &run
+			inquiries[i] = &lineage.Inquiry{Report: &report, Final: true}
+		}
+		if err := witness.Enrich(b.Context(), inquiries); err != nil || inquiries[0].Report.Evidence.Runtime == nil {
+			b.Fatal(err, inquiries[0].Report.Evidence)
+		}
+	}
+	b.ReportMetric(float64(b.Elapsed().Microseconds())/float64(b.N*tries), "µs/try")
 }

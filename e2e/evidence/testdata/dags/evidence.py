@@ -41,6 +41,9 @@ class S3ToWarehouseOperator(BaseOperator):
 
 
 class VendorOperator(BaseOperator):
+    # With any other listener, this makes the DAG an import error.
+    end_from_trigger = True
+
     def __init__(self, *, report, **kwargs):
         super().__init__(**kwargs)
         self.report = report
