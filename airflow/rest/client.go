@@ -79,7 +79,7 @@ type answer struct {
 // detect asks for the version, which needs no login unless a gateway wants one.
 func (c *client) detect(ctx context.Context) (release, time.Time, error) {
 	for _, candidate := range []release{"3.", "2."} {
-		got, err := c.object(c.call(ctx, "", candidate.root()+"/version", jsonType))
+		got, err := c.object(c.call(ctx, "", candidate.root()+"/version", jsonType)) //nolint:bodyclose // object closes it.
 		if found := release(got.Get("version").Str); err == nil && found != "" {
 			c.remember(found)
 			return found, got.at, nil
@@ -116,7 +116,7 @@ func (c *client) version(ctx context.Context) (release, error) {
 
 // get reads the JSON object at a path such as /dags, which is already escaped.
 func (c *client) get(ctx context.Context, path string, query url.Values) (answer, error) {
-	return c.object(c.open(ctx, path, query, jsonType))
+	return c.object(c.open(ctx, path, query, jsonType)) //nolint:bodyclose // object closes it.
 }
 
 // Stream is get for a body of any size and type. The caller closes it.

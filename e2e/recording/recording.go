@@ -6,12 +6,13 @@ import (
 	"archive/zip"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/ol-agent/ol-agent/e2e/testenv"
 )
 
-// Versions lists the recorded releases of Airflow, oldest first.
+// Versions lists the tested releases of Airflow, oldest first.
 var Versions = []string{"2.11", "3.0", "3.1", "3.4"}
 
 // A recording's warehouse is postgres://warehouse:5432/shop, and its Airflow is
@@ -45,6 +46,15 @@ func Env(version string) string {
 func Path(t testing.TB, version string) string {
 	t.Helper()
 	return testenv.Root(t, "e2e", "recording", "testdata", "airflow-"+version+".zip")
+}
+
+// Recorded lists the versions that have an archive.
+func Recorded(t testing.TB) []string {
+	t.Helper()
+	return slices.DeleteFunc(slices.Clone(Versions), func(version string) bool {
+		_, err := os.Stat(Path(t, version))
+		return err != nil
+	})
 }
 
 // Open unpacks the recording of a version.

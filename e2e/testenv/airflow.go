@@ -18,7 +18,7 @@ import (
 const ReaderPassword = "pg-reader-s3cret"
 
 // airflowPatience bounds every wait on Airflow. It is generous, for busy machines.
-const airflowPatience = 8 * time.Minute
+const airflowPatience = 15 * time.Minute
 
 // AirflowOptions chooses an Airflow. The zero value is the newest version on
 // PostgreSQL, with no DAGs and with the OpenLineage provider off.
@@ -44,6 +44,8 @@ type AirflowOptions struct {
 	Listener bool
 	// Triggerer starts the component that deferred tasks need.
 	Triggerer bool
+	// APIOnly starts nothing but the API, over a database that has a history.
+	APIOnly bool
 	// Settings go into airflow.cfg, by "section.key".
 	Settings map[string]string
 	// Environ holds NAME=value for every component. Little else is inherited.
@@ -116,6 +118,10 @@ func Airflow(t testing.TB, options AirflowOptions) *AirflowServer {
 	Run(t, a.Command("db", "migrate"))
 
 	t.Cleanup(func() { a.stop(t) })
+	if options.APIOnly {
+		a.startAPI(t)
+		return a
+	}
 	// Airflow 2's scheduler parses the DAGs itself.
 	if a.AtLeast(3, 0) {
 		a.startComponent(t, "dag-processor")

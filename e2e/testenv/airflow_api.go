@@ -62,7 +62,7 @@ func (a *AirflowServer) Call(t testing.TB, method, path string, body, result any
 	must(t, a.Try(method, path, body, result))
 }
 
-// Await waits for check to pass. It asks once a second, since a request costs
+// Await waits for check to pass. It asks every two seconds, since a request costs
 // Airflow about as much as a small task, and gives up if a component has died.
 func (a *AirflowServer) Await(t testing.TB, check func() error) {
 	t.Helper()
@@ -74,7 +74,7 @@ func (a *AirflowServer) Await(t testing.TB, check func() error) {
 		}
 		err := check()
 		if err != nil {
-			time.Sleep(500 * time.Millisecond)
+			time.Sleep(1500 * time.Millisecond)
 		}
 		return err
 	})
