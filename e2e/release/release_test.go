@@ -89,3 +89,17 @@ func TestSystemdUnit(t *testing.T) {
 		t.Errorf("%v\n%s", err, out)
 	}
 }
+
+func TestTheCompanionsWheelHasItsEntryPoint(t *testing.T) {
+	source, target := clone(t), t.TempDir()
+	uv, python := filepath.Join(testenv.Tool(t, "uv"), "bin", "uv"), testenv.Python(t, "airflow")
+	run(t, source, nil, uv, "build", "--wheel", "--python", python, "--out-dir", "dist", "companion")
+	run(t, source, nil, uv, "pip", "install", "--python", python, "--target", target, "--no-deps", "--no-index", "--find-links", "dist", "ol-agent-companion")
+	found := run(t, target, nil, python, "-c", `
+import importlib.metadata, importlib.util
+[point] = importlib.metadata.entry_points(group="airflow.plugins", name="ol_agent_companion")
+print(importlib.util.find_spec(point.module).origin)`)
+	if !strings.HasPrefix(found, target) {
+		t.Errorf("the plugin is at %q", found)
+	}
+}
