@@ -21,7 +21,7 @@ func (d *Database) Recall(ctx context.Context, reports []*lineage.Report) error 
 		if report.Controls.ExtractOperatorMetadata && (len(report.Task.TemplateFields) > 0 || report.DAG.Hash == "") {
 			templated = append(templated, report)
 		}
-		if err := cmp.Or(r.aliasEvents(ctx, report), r.firstPoke(ctx, report)); err != nil {
+		if err := r.firstPoke(ctx, report); err != nil {
 			return err
 		}
 	}
@@ -30,7 +30,7 @@ func (d *Database) Recall(ctx context.Context, reports []*lineage.Report) error 
 			return err
 		}
 	}
-	return nil
+	return r.outletEvents(ctx, reports)
 }
 
 func (r reader) rendered(ctx context.Context, reports []*lineage.Report) error {
@@ -109,43 +109,6 @@ func (r reader) renderedByInstance(ctx context.Context, reports []*lineage.Repor
 			}
 			state, stored = "", nil
 		})
-}
-
-// aliasEvents finds the assets that a try attached to its alias outlets.
-func (r reader) aliasEvents(ctx context.Context, report *lineage.Report) error {
-	var aliases []string
-	for _, outlet := range report.Task.Outlets {
-		if outlet.Kind == lineage.IoletAlias {
-			aliases = append(aliases, outlet.Name)
-		}
-	}
-	if len(aliases) == 0 || report.Event != lineage.Complete {
-		return nil
-	}
-	try := report.Try
-	var event lineage.AssetEvent
-	var from origin
-	var alias string
-	s := r.assetEventColumns(&event, &from)
-	s.add("n.name", &alias)
-	// Events are indexed by asset and time, and not by their source.
-	query := r.assets(s.String() + ` FROM @asset_alias n JOIN @asset_alias_asset m ON m.alias_id = n.id
-		JOIN @asset a ON a.id = m.asset_id JOIN @asset_event e ON e.asset_id = a.id
-		JOIN @asset_alias_asset_event l ON l.alias_id = n.id AND l.event_id = e.id
-		WHERE n.name IN ? AND e.timestamp BETWEEN ? AND ? AND e.source_dag_id = ? AND e.source_run_id = ?
-			AND e.source_task_id = ? ORDER BY e.id, n.name`)
-	args := []any{aliases, report.Time.Add(-clockSlack), report.Time.Add(clockSlack), report.Run.DAGID, report.Run.RunID, try.TaskID}
-	events := &report.Evidence.OutletEvents
-	return r.each(ctx, r.assets("asset_event"), query, args, s.targets, func() {
-		if from.SentBy(try) {
-			if last := len(*events) - 1; last < 0 || (*events)[last].ID != event.ID {
-				*events = append(*events, event)
-			}
-			last := &(*events)[len(*events)-1]
-			last.Aliases = append(last.Aliases, alias)
-		}
-		event, from = lineage.AssetEvent{}, origin{}
-	})
 }
 
 // firstPoke restores the start of a sensor, which each later poke overwrites.

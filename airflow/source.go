@@ -33,7 +33,7 @@ type Source interface {
 	// Code returns the text of a DAG's file, if any, and when it was stored.
 	Code(ctx context.Context, version Version) (string, time.Time, error)
 	// Recall adds what Airflow keeps beside the rows of tries: rendered fields,
-	// asset events sent through an alias, and a sensor's first poke.
+	// the asset events that they sent, and a sensor's first poke.
 	Recall(ctx context.Context, reports []*lineage.Report) error
 
 	// String names the source for people, without credentials.
