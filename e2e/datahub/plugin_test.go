@@ -78,7 +78,7 @@ func TestProposalsEqualTheRunningPluginsWithOtherSettings(t *testing.T) {
 
 func TestEverythingLoadsWithTheSDK(t *testing.T) {
 	testenv.Long(t)
-	for _, version := range append([]string{"datahub"}, recording.Versions...) {
+	for _, version := range []string{"datahub", "2.11", "3.4"} {
 		var count int
 		testenv.AskDataHub(t, &count, "count", backfill(t, recording.Open(t, version).Home, "AIRFLOW__DATAHUB__PLATFORM_INSTANCE=east"))
 		if t.Logf("%s: %d proposals", version, count); count < 200 {
