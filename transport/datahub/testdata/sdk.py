@@ -40,11 +40,18 @@ def load(path):
         assert Urn.from_string(proposal.entityUrn).entity_type == proposal.entityType, raw
         if proposal.changeType == "PATCH":
             patch, builder = json.loads(proposal.aspect.value), DataJobPatchBuilder(proposal.entityUrn)
-            for value in (operation["value"] for operation in patch["patch"]):
-                if proposal.aspectName == "ownership":
-                    builder.add_owner(classes.OwnerClass.from_obj(value))
-                else:
-                    builder.add_tag(classes.TagAssociationClass.from_obj(value))
+            for operation in patch["patch"]:
+                if operation["op"] == "add":  # A removal follows the addition of the same member.
+                    value = operation["value"]
+                match proposal.aspectName, operation["op"]:
+                    case "ownership", "add":
+                        builder.add_owner(classes.OwnerClass.from_obj(value))
+                    case "ownership", "remove":
+                        builder.remove_owner(value["owner"], value["type"], "", "")
+                    case "globalTags", "add":
+                        builder.add_tag(classes.TagAssociationClass.from_obj(value))
+                    case "globalTags", "remove":
+                        builder.remove_tag(value["tag"], "")
             assert json.loads(builder.build()[0].aspect.value) == patch, raw
         else:
             assert isinstance(proposal, MetadataChangeProposalWrapper), raw
