@@ -37,7 +37,7 @@ func newSQLCommand() *cobra.Command {
 		Example: "  ol-agent sql --dialect snowflake load.sql\n" +
 			"  ol-agent sql --dialect postgres --format mermaid sql/*.sql\n" +
 			"  ol-agent sql --batch < cases.jsonl",
-		RunE: func(cmd *cobra.Command, files []string) error { return flags.run(cmd, files) },
+		RunE: flags.run,
 	}
 	set := cmd.Flags()
 	set.StringVarP(&flags.dialect, "dialect", "d", "generic", "one of "+strings.Join(sqllineage.DialectNames(), ", "))

@@ -64,7 +64,7 @@ func TestSwitches(t *testing.T) {
 	} {
 		path := filepath.Join(t.TempDir(), "out.json")
 		cmd := agent(t, home, nil, "backfill", "--dag", "daily_orders", "--state", t.TempDir())
-		cmd.Env = append(c.environ, "AIRFLOW_HOME="+home, connection("datahub-file", path), `AIRFLOW__OPENLINEAGE__TRANSPORT={"type": "noop"}`)
+		cmd.Env = append([]string{"AIRFLOW_HOME=" + home, connection("datahub-file", path), `AIRFLOW__OPENLINEAGE__TRANSPORT={"type": "noop"}`}, c.environ...)
 		testenv.Run(t, cmd)
 		if _, err := os.Stat(path); (err == nil) != c.on {
 			t.Errorf("%v: %v", c.environ, err)

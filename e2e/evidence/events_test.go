@@ -51,7 +51,8 @@ func showTaskErrors(t *testing.T, airflow *testenv.AirflowServer) {
 			if detail := gjson.Get(line, "error_detail.0"); t.Failed() && detail.Exists() {
 				t.Logf("%s: %s %s at %s", path, gjson.Get(line, "event"), detail.Get("[exc_type,exc_value]"), detail.Get("frames|@reverse|[0,1]"))
 			} else if t.Failed() && !airflow.AtLeast(3, 0) && strings.Contains(line, "Traceback") {
-				t.Logf("%s:\n%.3000s", path, text[bytes.Index(text, []byte(line)):])
+				_, trace, _ := bytes.Cut(text, []byte(line))
+				t.Logf("%s:\n%.3000s", path, trace)
 			}
 		}
 	}

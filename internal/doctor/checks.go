@@ -52,7 +52,7 @@ func (r *Report) Connections(ctx context.Context, store *connections.Store) {
 	var err error
 	r.Quietly(func() { all, err = store.All(ctx) })
 	causes := []error{err}
-	if joined, ok := err.(interface{ Unwrap() []error }); ok { //nolint:errorlint // Only the outermost is taken apart.
+	if joined, ok := err.(interface{ Unwrap() []error }); ok { // Only the outermost is taken apart.
 		causes = joined.Unwrap()
 	}
 	for _, cause := range causes {

@@ -196,7 +196,7 @@ func loggedValue(report *lineage.Report, log *tasklog.Log) json.RawMessage {
 
 // listed reads SQL, or the repr of a list of it.
 func listed(text string) (statements []string) {
-	if len(text) > 2 && strings.Contains("[(", text[:1]) && strings.Contains(`'"`, text[1:2]) {
+	if len(text) > 2 && strings.ContainsAny(text[:1], "[(") && strings.ContainsAny(text[1:2], `'"`) {
 		if value, _, err := python.ParseRepr(text); err == nil && json.Unmarshal(value, &statements) == nil {
 			return statements
 		}

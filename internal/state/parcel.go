@@ -54,7 +54,7 @@ func Pack(lane Lane, history bool, messages []lineage.Message) (parcels []Parcel
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 // packMessages writes five length-prefixed fields for each message and a
-// checksum of them all, and compresses that with S2.
+// checksum of them all, and compresses that with Snappy.
 func packMessages(messages ...lineage.Message) []byte {
 	buffers := scratch.Get().(*[2][]byte)
 	defer scratch.Put(buffers)
@@ -66,7 +66,7 @@ func packMessages(messages ...lineage.Message) []byte {
 		plain = append(binary.AppendUvarint(plain, uint64(len(m.Body))), m.Body...)
 	}
 	plain = binary.BigEndian.AppendUint32(plain, crc32.Checksum(plain, castagnoli))
-	buffers[0], buffers[1] = plain, s2.Encode(buffers[1][:cap(buffers[1])], plain)
+	buffers[0], buffers[1] = plain, s2.EncodeSnappy(buffers[1][:cap(buffers[1])], plain)
 	return slices.Clone(buffers[1])
 }
 

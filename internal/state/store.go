@@ -256,7 +256,7 @@ func pack(value any) ([]byte, error) {
 	// Raw JSON must come back as it went in, so that a report gives the same event again.
 	encoder.SetEscapeHTML(false)
 	err := encoder.Encode(value)
-	return s2.Encode(nil, text.Bytes()), err
+	return s2.EncodeSnappy(nil, text.Bytes()), err
 }
 
 func unpack(body []byte, value any) error {

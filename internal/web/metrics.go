@@ -52,7 +52,7 @@ func newMetrics(status func() status) *metrics {
 }
 
 // A gzip writer would cost the idle agent more memory than the text that it saves.
-func (m *metrics) handler() http.Handler {
+func (m *metrics) metricsHandler() http.Handler {
 	return promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{DisableCompression: true})
 }
 

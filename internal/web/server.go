@@ -83,7 +83,7 @@ func Serve(listener net.Listener, options Options) *Server {
 	}
 	go func() {
 		defer close(s.stopped)
-		if err := s.http.Serve(listener); err != http.ErrServerClosed { //nolint:errorlint // Serve returns it as it is.
+		if err := s.http.Serve(listener); err != http.ErrServerClosed {
 			s.Log.Error().Err(err).Msg("the page has stopped")
 		}
 	}()
@@ -106,7 +106,7 @@ func (s *Server) routes() http.Handler {
 	mux := http.NewServeMux()
 	// These two hold counts and the names of destinations, and need no token.
 	mux.HandleFunc("GET /healthz", s.serveHealth)
-	mux.Handle("GET /metrics", s.metrics.handler())
+	mux.Handle("GET /metrics", s.metricsHandler())
 	for path, handler := range map[string]http.Handler{
 		"/{$}": s.page("status", s.statusPage), "/status": s.page("status", s.statusPage),
 		"/coverage": s.page("coverage", s.coveragePage), "/tasks": s.page("tasks", s.tasksPage),
