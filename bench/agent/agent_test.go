@@ -98,7 +98,7 @@ func BenchmarkCommitToBackend(b *testing.B) {
 	agent := db.NewAgent(b, receiver.Transport()).Run(b)
 	ctx, stop := context.WithTimeout(b.Context(), 40*time.Second)
 	defer stop()
-	began, cpu := time.Now(), cpuOf(tree(agent.Pid())...)
+	began, cpu := time.Now(), cpuOf(load.Tree(agent.Pid())...)
 	happened := db.Drive(ctx, load.Traffic{Seed: 1, Step: 200 * time.Millisecond})
 	testenv.Eventually(b, time.Minute, func() error { return receiver.Check(happened, true) })
 	var delays []float64
@@ -116,7 +116,7 @@ func BenchmarkCommitToBackend(b *testing.B) {
 	b.ReportMetric(whileBusy/40, "transitions/s")
 	b.ReportMetric(delays[len(delays)/2], "p50-s")
 	b.ReportMetric(delays[len(delays)*99/100], "p99-s")
-	b.ReportMetric(float64((cpuOf(tree(agent.Pid())...)-cpu+cpuOf(sessionsOf(b, db.URL)...)).Microseconds())/float64(len(delays)), "cpu-µs/event")
+	b.ReportMetric(float64((cpuOf(load.Tree(agent.Pid())...)-cpu+cpuOf(sessionsOf(b, db.URL)...)).Microseconds())/float64(len(delays)), "cpu-µs/event")
 }
 
 func BenchmarkCatchUp(b *testing.B) {
@@ -180,11 +180,11 @@ func BenchmarkIdle(b *testing.B) {
 	load.AwaitLog(b, agent, "latest runs are read")
 	time.Sleep(35 * time.Second)
 	const watched = time.Minute
-	cpu := cpuOf(tree(agent.Pid())...)
+	cpu := cpuOf(load.Tree(agent.Pid())...)
 	peak := 0.0
 	for began := time.Now(); time.Since(began) < watched; time.Sleep(time.Second) {
 		peak = max(peak, megabytesOf(agent.Pid()))
 	}
-	b.ReportMetric(100*float64(cpuOf(tree(agent.Pid())...)-cpu)/float64(watched), "%core")
+	b.ReportMetric(100*float64(cpuOf(load.Tree(agent.Pid())...)-cpu)/float64(watched), "%core")
 	b.ReportMetric(peak, "MB")
 }

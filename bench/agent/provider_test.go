@@ -32,9 +32,9 @@ func BenchmarkBesideTheProvider(b *testing.B) {
 			written = filepath.Join(b.TempDir(), "events.jsonl")
 			settings := load.Agent{Home: a.Home, Env: []string{"AIRFLOW_HOME=" + a.Home, "AIRFLOW__OL_AGENT__LISTEN=127.0.0.1:0", toFile(written)}}
 			agent := settings.Run(b)
-			agentOwn = func() time.Duration { return cpuOf(slices.Concat(tree(agent.Pid()), sessionsOf(b, a.DatabaseURL))...) }
+			agentOwn = func() time.Duration { return cpuOf(slices.Concat(load.Tree(agent.Pid()), sessionsOf(b, a.DatabaseURL))...) }
 		}
-		everything, own := cpuOf(tree(os.Getpid())[1:]...), agentOwn()
+		everything, own := cpuOf(load.Tree(os.Getpid())[1:]...), agentOwn()
 		run := a.Trigger(b, "many_tasks", "measured", time.Time{}, nil)
 		testenv.Eventually(b, 30*time.Minute, func() error {
 			if text, _ := os.ReadFile(written); bytes.Count(text, []byte("\n")) < events {
@@ -43,7 +43,7 @@ func BenchmarkBesideTheProvider(b *testing.B) {
 			return nil
 		})
 		agentCPU = agentOwn() - own
-		airflowCPU[round] = cpuOf(tree(os.Getpid())[1:]...) - everything - agentCPU
+		airflowCPU[round] = cpuOf(load.Tree(os.Getpid())[1:]...) - everything - agentCPU
 		run.Await(b, "success")
 		a.Stop()
 	}

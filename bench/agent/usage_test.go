@@ -3,28 +3,14 @@ package agent_test
 import (
 	"fmt"
 	"os"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/ol-agent/ol-agent/e2e/load"
 	"github.com/ol-agent/ol-agent/e2e/testenv"
 )
-
-// tree lists a process and its descendants, from Linux's /proc.
-func tree(pid int) []int {
-	pids := []int{pid}
-	lists, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", pid))
-	for _, list := range lists {
-		children, _ := os.ReadFile(list)
-		for child := range strings.FieldsSeq(string(children)) {
-			number, _ := strconv.Atoi(child)
-			pids = append(pids, tree(number)...)
-		}
-	}
-	return pids
-}
 
 // cpuOf sums the CPU time of processes and of their children that have ended.
 func cpuOf(pids ...int) (total time.Duration) {
@@ -45,7 +31,7 @@ func cpuOf(pids ...int) (total time.Duration) {
 
 // megabytesOf sums the memory of a process tree, counting shared pages once.
 func megabytesOf(pid int) (total float64) {
-	for _, pid := range tree(pid) {
+	for _, pid := range load.Tree(pid) {
 		rollup, _ := os.ReadFile(fmt.Sprintf("/proc/%d/smaps_rollup", pid))
 		if _, after, found := strings.Cut(string(rollup), "\nPss:"); found {
 			kilobytes, _ := strconv.ParseFloat(strings.Fields(after)[0], 64)

@@ -8,10 +8,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
-	"os"
-	"path/filepath"
-	"strconv"
-	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -66,14 +62,8 @@ var backendFaults = []load.Fault{
 }
 
 func killWorkers(agent *testenv.Process) {
-	lists, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", agent.Pid()))
-	for _, list := range lists {
-		children, _ := os.ReadFile(list)
-		for child := range strings.FieldsSeq(string(children)) {
-			if pid, err := strconv.Atoi(child); err == nil {
-				_ = syscall.Kill(pid, syscall.SIGKILL)
-			}
-		}
+	for _, pid := range load.Tree(agent.Pid())[1:] {
+		_ = syscall.Kill(pid, syscall.SIGKILL)
 	}
 }
 

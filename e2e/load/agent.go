@@ -2,7 +2,11 @@ package load
 
 import (
 	"errors"
+	"fmt"
+	"os"
 	"os/exec"
+	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -57,4 +61,19 @@ func AwaitLog(t testing.TB, process *testenv.Process, text string) {
 		}
 		return nil
 	})
+}
+
+// Tree lists a process and then its descendants, from Linux's /proc.
+func Tree(pid int) []int {
+	pids := []int{pid}
+	lists, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/children", pid))
+	for _, list := range lists {
+		children, _ := os.ReadFile(list)
+		for child := range strings.FieldsSeq(string(children)) {
+			if number, err := strconv.Atoi(child); err == nil {
+				pids = append(pids, Tree(number)...)
+			}
+		}
+	}
+	return pids
 }
