@@ -264,6 +264,14 @@ func TestPolicyKeepsSourceCodeOutOfFullTaskInfo(t *testing.T) {
 	}
 }
 
+func TestWithTheCompanionOnlyTheEndCallsAnOperatorUnknown(t *testing.T) {
+	for event, want := range map[lineage.EventType]string{lineage.Start: ``, lineage.Complete: `"Custom"`} {
+		report := tryReport(&lineage.DAG{ID: "d"}, &lineage.Task{ID: "t", Class: "Custom"}, event)
+		report.Evidence.Runtime = &lineage.Runtime{Source: lineage.FromCompanion}
+		expect(t, encodeOne(t, NewEncoder(Options{}), report), map[string]string{"run.facets.unknownSourceAttribute.unknownItems.0.name": want})
+	}
+}
+
 func TestFilters(t *testing.T) {
 	client := parseClient(t, `{"filters": [{"type": "exact", "match": "a"}, {"type": "regex", "regex": "(?P<n>b)|c(?!x)"}]}`)
 	for job, dropped := range map[string]bool{"a": true, "a.t": false, "b.t": true, "xb": false, "xc": false, "c": true, "cx": false} {

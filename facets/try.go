@@ -173,8 +173,13 @@ func isUnknownSource(report *lineage.Report) bool {
 	if !report.Controls.ExtractOperatorMetadata || found.RunFacets["unknownSourceAttribute"] != nil {
 		return false
 	}
-	return found.Extractor == "BashOperator" || found.Extractor == "PythonOperator" ||
-		found.Extractor == "" && found.Step != lineage.ByHooks
+	if found.Extractor != "" {
+		return found.Extractor == "BashOperator" || found.Extractor == "PythonOperator"
+	}
+	// The operator's own lineage methods may answer only at its end.
+	runtime := report.Evidence.Runtime
+	awaited := report.Event == lineage.Start && runtime != nil && runtime.Source == lineage.FromCompanion
+	return !awaited && found.Step != lineage.ByHooks
 }
 
 func (e *Encoder) unknownSource(w *writer, task *renderedTask, report *lineage.Report) {
