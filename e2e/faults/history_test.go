@@ -216,3 +216,20 @@ func TestSIGHUPReloadsThePolicyUnlessItIsInvalid(t *testing.T) {
 	maps.DeleteFunc(happened, func(_ string, h load.Happening) bool { return h.Job == "d1.t1" })
 	awaitAll(t, receiver, happened, true)
 }
+
+func TestADeletedDAGLeavesThePage(t *testing.T) {
+	t.Parallel()
+	db := load.New(t, testenv.SharedPostgres(t), 2, 1)
+	db.Add(t, load.History{Runs: 2})
+	settings := db.NewAgent(t, "AIRFLOW__OL_AGENT__SWEEP_SCHEDULE=@every 1s", "AIRFLOW__OL_AGENT__RETENTION=1s")
+	load.AwaitLog(t, settings.Run(t), "latest runs are read")
+	testenv.Run(t, settings.Command(t, "why", "d1"))
+	db.Do(t, "DELETE FROM dag_run WHERE dag_id = 'd1'; DELETE FROM dag_version WHERE dag_id = 'd1'")
+	testenv.Eventually(t, patience, func() error {
+		if output, _ := settings.Command(t, "why", "d1").CombinedOutput(); !bytes.Contains(output, []byte("seen no run")) {
+			return fmt.Errorf("why still says %s", output)
+		}
+		return nil
+	})
+	testenv.Run(t, settings.Command(t, "why", "d2"))
+}

@@ -25,7 +25,7 @@ const (
 	endsLimit = 20_000
 )
 
-// Progress counts what a backfill has done.
+// Progress counts what a backfill has done. An event counts once for each destination.
 type Progress struct {
 	Runs   int `json:"runs"`
 	Events int `json:"events"`
@@ -87,10 +87,8 @@ func (p *Pipeline) Backfill(ctx context.Context, query airflow.Query, advanced f
 				endsAt = time.Now()
 			}
 			progress.Runs += len(t.refs)
-			for _, pending := range page.found {
-				if pending.Report.Controls.Emit {
-					progress.Events++
-				}
+			for _, parcel := range page.parcels {
+				progress.Events += parcel.Messages
 			}
 			advanced(progress)
 		}

@@ -16,6 +16,7 @@ const (
 	sweepStretch  = 5
 	pruneAtOnce   = 20_000
 	maxPruneSlack = time.Hour
+	forgetEvery   = time.Hour
 )
 
 // sweep finds the changes to finished runs that leave no trace for a poll.
@@ -25,6 +26,7 @@ type sweep struct {
 	step int
 	// recent and old are positions in the list of runs, newest first.
 	recent, old string
+	forgotAt    time.Time
 }
 
 func (w *watcher) sweepStep(ctx context.Context) error {
@@ -93,9 +95,39 @@ func (w *watcher) tidy(ctx context.Context) error {
 		return restartIfInDoubt(err)
 	}
 	w.watermark = mark
+	if time.Since(w.sweep.forgotAt) > min(forgetEvery, w.Retention) && !w.exhaustive {
+		if err := w.forgetDeletedDAGs(ctx); err != nil {
+			return err
+		}
+		w.sweep.forgotAt = time.Now()
+	}
 	w.definitions.expire(time.Now().Add(-definitionLife))
 	if len(w.open) == 0 {
 		debug.FreeOSMemory()
 	}
 	return w.Store.Shrink(ctx)
+}
+
+// forgetDeletedDAGs takes those that Airflow no longer has off the page.
+func (w *watcher) forgetDeletedDAGs(ctx context.Context) error {
+	names, err := w.Store.LatestNames(ctx, "")
+	if err != nil {
+		return err
+	}
+	refs := make([]airflow.DAGRef, len(names))
+	for i, name := range names {
+		refs[i].DAGID = name
+	}
+	versions, err := w.Source.Versions(ctx, refs)
+	if err != nil || len(versions) == len(refs) {
+		return err
+	}
+	return w.Store.Write(ctx, w.lease, func(tx *state.Tx) (err error) {
+		for _, ref := range refs {
+			if _, stored := versions[ref]; !stored && err == nil {
+				err = tx.ForgetLatest(ref.DAGID, func(string) bool { return false })
+			}
+		}
+		return err
+	})
 }
