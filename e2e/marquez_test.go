@@ -60,13 +60,14 @@ func checkMarquez(t *testing.T, marquez *testenv.MarquezServer, runs []*run) {
 		"dataset:raw.orders > job:example:daily_orders.build_daily_orders",
 		"dataset:raw.customers > job:example:daily_orders.build_daily_orders",
 		"job:example:daily_orders.build_daily_orders > dataset:analytics.daily_orders")
-	columns := func(dataset string) []string {
-		return edges("/column-lineage?nodeId="+url.QueryEscape("dataset:"+prefix+dataset), "graph.#.inEdges")
+	// This query fails if a column is stored twice, as one without a type would be.
+	columns := func(field string) []string {
+		return edges("/column-lineage?nodeId="+url.QueryEscape("datasetField:"+prefix+field), "graph.#.inEdges")
 	}
-	revenue := slices.DeleteFunc(columns("analytics.daily_orders"), func(edge string) bool { return !strings.Contains(edge, ":revenue > ") })
+	revenue := columns("analytics.daily_orders:revenue")
 	if !slices.Equal(revenue, []string{"datasetField:analytics.daily_orders:revenue > datasetField:raw.orders:amount"}) {
 		t.Errorf("Marquez traces revenue as %q, not to raw.orders.amount alone", revenue)
 	}
 	// Through three tasks of two DAGs.
-	expect(columns("analytics.region_targets"), "datasetField:staging.net_orders:net_amount > datasetField:raw.refunds:amount")
+	expect(columns("analytics.region_targets:target"), "datasetField:staging.net_orders:net_amount > datasetField:raw.refunds:amount")
 }

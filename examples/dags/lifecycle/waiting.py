@@ -30,6 +30,7 @@ class Wait(WaitSensor):
 
 
 with DAG("waiting", schedule=None, tags=["lifecycle"]):
-    PythonSensor(task_id="rescheduled", python_callable=third_poke, mode="reschedule", poke_interval=2)
+    # Airflow fails a sensor that is scheduled again before its executor has reported the last poke.
+    PythonSensor(task_id="rescheduled", python_callable=third_poke, mode="reschedule", poke_interval=10)
     DeferOnce(task_id="deferred")
     Wait(task_id="ended_by_trigger", time_to_wait=timedelta(seconds=2), deferrable=True)
