@@ -25,6 +25,8 @@ type position struct {
 	Runs    serial  `json:"runs"`
 	Log     serial  `json:"log"`
 	Touched []touch `json:"touched,omitempty"`
+	// Open holds the runs that were open when a cursor began, until its first poll.
+	Open []RunRef `json:"open,omitempty"`
 }
 
 func (p position) String() string {
@@ -90,7 +92,8 @@ func (d *Database) Changes(ctx context.Context, cursor string) (Changes, error) 
 	if err != nil {
 		return Changes{}, err
 	}
-	var changes Changes
+	changes := Changes{Runs: at.Open}
+	at.Open = nil
 	for _, step := range []func(context.Context, *position, *Changes) error{r.newAndOpen, r.actions, r.touched} {
 		if err := step(ctx, &at, &changes); err != nil {
 			return Changes{}, err

@@ -69,6 +69,16 @@ func TestARunThatCommitsLateIsFound(t *testing.T) {
 	}
 }
 
+func TestARunThatEndsBeforeTheFirstPollIsFound(t *testing.T) {
+	source, change := recorded(t, "3.4")
+	change("UPDATE dag_run SET state = 'running' WHERE id = 2")
+	cursor := must(source.Info(t.Context()))(t).Cursor
+	change("UPDATE dag_run SET state = 'success' WHERE id = 2")
+	if changes := must(source.Changes(t.Context(), cursor))(t); len(changes.Runs) != 1 || changes.Runs[0].Key != 2 {
+		t.Error(changes.Runs)
+	}
+}
+
 func TestAValueThatIsNotJSONCostsOnlyItself(t *testing.T) {
 	source, change := recorded(t, "3.4")
 	change(`UPDATE dag_run SET conf = '{"limit": NaN}'`)

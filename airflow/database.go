@@ -73,10 +73,15 @@ func (d *Database) Close() error { return d.db.Close() }
 
 // Info reads what identifies this Airflow, and where its history ends.
 func (d *Database) Info(ctx context.Context) (Info, error) {
-	r, err := d.reader(ctx)
-	if err != nil {
-		return Info{}, err
-	}
+	var info Info
+	err := d.snapshot(ctx, func(r reader) (err error) {
+		info, err = r.info(ctx)
+		return err
+	})
+	return info, err
+}
+
+func (r reader) info(ctx context.Context) (Info, error) {
 	info := Info{Version: r.release()}
 	if releases[r.revision] == "" {
 		info.Warning = fmt.Sprintf("Airflow's schema revision %s is not known, but it has the columns that the agent reads", r.revision)
@@ -84,16 +89,27 @@ func (d *Database) Info(ctx context.Context) (Info, error) {
 	now := map[dialect]string{
 		postgresDialect: "CURRENT_TIMESTAMP", mysqlDialect: "CURRENT_TIMESTAMP(6)",
 		sqliteDialect: "strftime('%Y-%m-%d %H:%M:%f', 'now')",
-	}[d.dialect]
+	}[r.database.dialect]
 	// The first log template is written when the database is, and never cleaned.
 	var created time.Time
 	var at position
-	err = r.each(ctx, "dag_run", `SELECT `+now+`, (SELECT MAX(id) FROM @dag_run), (SELECT MAX(id) FROM @log),
+	err := r.each(ctx, "dag_run", `SELECT `+now+`, (SELECT MAX(id) FROM @dag_run), (SELECT MAX(id) FROM @log),
 		(SELECT created_at FROM @log_template ORDER BY id LIMIT 1)`, nil,
 		[]any{stamp(&info.Now), nullable(&at.Runs.Last), nullable(&at.Log.Last), stamp(&created)}, func() {})
+	if err != nil {
+		return Info{}, err
+	}
+	// A run that is open now may have ended by the first poll.
+	for _, state := range []string{"queued", "running"} {
+		open, err := r.refs(ctx, "state = '"+state+"'", nil)
+		if err != nil {
+			return Info{}, err
+		}
+		at.Open = append(at.Open, open...)
+	}
 	info.Identity = "database created at " + created.Format(time.RFC3339Nano)
 	info.LastKey, info.Cursor = at.Runs.Last, at.String()
-	return info, err
+	return info, nil
 }
 
 // reader runs queries against one schema, in a snapshot or outside one.

@@ -17,6 +17,7 @@ import (
 )
 
 var (
+	shownFile  = regexp.MustCompile(`(?ms)^\$ cat ([\w.]+)\n(.*?)^\$ `)
 	shellBlock = regexp.MustCompile("(?ms)^ *```(?:sh|bash|shell|console)\n(.*?)^ *```")
 	// A line that runs the agent, perhaps with settings before it.
 	agentLine     = regexp.MustCompile(`^(?:\w+=(?:'[^']*'|\S*) +)*(?:\./)?ol-agent +([^|<>#]*)`)
@@ -106,6 +107,11 @@ func TestTheCommandsOfTheManualRun(t *testing.T) {
 			agent := install(t, backend.Transport())
 			if err := os.CopyFS(filepath.Join(agent.Home, "examples"), os.DirFS(testenv.Root(t, "examples"))); err != nil {
 				t.Fatal(err)
+			}
+			for _, shown := range shownFile.FindAllStringSubmatch(page, -1) {
+				if err := os.WriteFile(filepath.Join(agent.Home, shown[1]), []byte(shown[2]), 0o600); err != nil {
+					t.Fatal(err)
+				}
 			}
 			local := strings.NewReplacer("/opt/airflow", agent.Home, "/data/", agent.Home+"/", "0.0.0.0", "127.0.0.1", "http://localhost:5000", backend.URL,
 				"postgresql://ol_agent:PASSWORD@db/airflow", agent.DatabaseURL, "postgresql://ol_agent@db/airflow", agent.DatabaseURL)

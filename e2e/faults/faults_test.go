@@ -6,8 +6,11 @@ import (
 	"context"
 	"flag"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"net/http"
+	"slices"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -126,19 +129,20 @@ func TestAStandbyTakesOverFromAFrozenAgent(t *testing.T) {
 	happened := finish()
 	awaitAll(t, receiver, happened, true)
 
-	before, inFlight := len(receiver.Arrivals()), 1+len(caught)
+	before := len(receiver.Arrivals())
 	close(release)
 	_ = syscall.Kill(first.Pid(), syscall.SIGCONT)
 	load.AwaitLog(t, first, "standing by")
 	awaitAll(t, receiver, happened, false)
-	starts := 0
+	// It had at most one request under way for each DAG.
+	starts := map[string]int{}
 	for _, arrival := range receiver.Arrivals()[before:] {
-		if arrival.Event == "START" {
-			starts++
+		if dag, _, _ := strings.Cut(arrival.Job, "."); arrival.Event == "START" {
+			starts[dag]++
 		}
 	}
-	if starts != inFlight {
-		t.Errorf("%d STARTs came from an agent that had %d under way", starts, inFlight)
+	if len(starts) == 0 || slices.Max(slices.Collect(maps.Values(starts))) > 1 {
+		t.Errorf("STARTs from the agent that woke up, by DAG: %v", starts)
 	}
 
 	second.Stop(syscall.SIGTERM)

@@ -27,7 +27,7 @@ func TestALogThatComesLateGivesAFullerEndAlsoAfterAKill(t *testing.T) {
 		t.Fatal(err)
 	}
 	agent := settings.Run(t)
-	db.Do(t, "UPDATE dag_run SET state = 'success', end_date = now() + '2 s'")
+	db.Do(t, "UPDATE dag_run SET state = 'success', end_date = now() + '2 s', updated_at = now()")
 	awaitLast(t, receiver, "COMPLETE d1")
 	agent.Stop(syscall.SIGKILL)
 
@@ -46,9 +46,26 @@ func TestALogThatComesLateGivesAFullerEndAlsoAfterAKill(t *testing.T) {
 	for _, arrival := range receiver.Arrivals() {
 		if arrival.Job == "d1.t1" && arrival.Event == "COMPLETE" {
 			ends = append(ends, arrival.Body)
+		} else if bytes.Contains(arrival.Body, []byte("extractionError")) {
+			t.Errorf("the %s of %s has an error that a backend would keep", arrival.Event, arrival.Job)
 		}
 	}
 	if len(ends) != 2 || !bytes.Contains(ends[0], []byte("extractionError")) || !bytes.Contains(ends[1], []byte(`"shop.a.found"`)) {
 		t.Errorf("the task's ends:\n%s", bytes.Join(ends, []byte("\n")))
+	}
+}
+
+func TestAStartWaitsForAWorkerThatIsSlowToRender(t *testing.T) {
+	t.Parallel()
+	db, receiver := load.New(t, testenv.SharedPostgres(t), 1, 1), load.NewReceiver(t)
+	db.Add(t, load.History{Runs: 1})
+	db.Do(t, `UPDATE dag_run SET state = 'running', end_date = NULL; UPDATE task_instance SET state = 'running', end_date = NULL;
+		CREATE TABLE seed.later AS TABLE rtif_v2; DELETE FROM rtif_v2`)
+	db.NewAgent(t, receiver.Transport()).Run(t)
+	awaitLast(t, receiver, "START d1")
+	db.Do(t, "SELECT pg_sleep(3); INSERT INTO rtif_v2 TABLE seed.later")
+	awaitLast(t, receiver, "START d1", "START d1.t1")
+	if start := receiver.Arrivals()[1].Body; !bytes.Contains(start, []byte(`"shop.analytics.d1_t1"`)) {
+		t.Errorf("the START has no datasets: %s", start)
 	}
 }

@@ -26,9 +26,17 @@ func (p *Pipeline) extract(ctx context.Context, ready []*state.Pending) error {
 	}
 	rules := p.policy.Load()
 	for _, report := range tries {
-		rules.Filter(report)
+		if rules.Filter(report); report.Event == lineage.Start {
+			// A backend keeps a START's error for good, also after an end that lacks nothing.
+			report.Lineage.Problems = slices.DeleteFunc(report.Lineage.Problems, mayPass)
+		}
 	}
 	return nil
+}
+
+// mayPass tells a gap that later evidence can fill. The try's end names it if none has.
+func mayPass(problem lineage.Problem) bool {
+	return problem.Kind == lineage.CutOff || problem.Kind == lineage.NotRendered || problem.Kind == lineage.LogUnavailable
 }
 
 // encode turns reports into parcels. Those of one run are next to each other.

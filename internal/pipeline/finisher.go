@@ -61,7 +61,7 @@ func newFinisher(p *Pipeline, lease *state.Lease) *finisher {
 	}
 }
 
-// run returns once arrivals is closed and nothing is ready.
+// run returns once arrivals is closed and every report has gone out at least once.
 func (f *finisher) run(ctx context.Context, stored []*state.Pending) (err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -79,7 +79,7 @@ func (f *finisher) run(ctx context.Context, stored []*state.Pending) (err error)
 			go func() { outcomes <- f.finish(ctx, batch) }()
 		}
 		f.update(func(s *Status) { s.Pending = f.count })
-		if working == 0 && (arrivals == nil || ctx.Err() != nil) {
+		if working == 0 && (ctx.Err() != nil || arrivals == nil && f.allSent()) {
 			return cmp.Or(err, ctx.Err())
 		}
 		accepting, ended := arrivals, ctx.Done()
@@ -121,6 +121,15 @@ func (f *finisher) add(found []*state.Pending) {
 		run.items, run.due = append(run.items, &item{Pending: pending}), time.Time{}
 	}
 	f.count += len(found)
+}
+
+func (f *finisher) allSent() bool {
+	for _, run := range f.runs {
+		if slices.ContainsFunc(run.items, func(it *item) bool { return !it.Sent }) {
+			return false
+		}
+	}
+	return true
 }
 
 func (f *finisher) countReady() (count int) {

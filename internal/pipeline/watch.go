@@ -24,8 +24,9 @@ const (
 	// A run is read whole, so a large one is read less often: this long for each
 	// of its tries. Its cost then grows with its size, and not with the square.
 	restPerTry = 100 * time.Microsecond
-	// renderingWait bounds the wait for a running try's rendered fields.
-	renderingWait = 2 * time.Second
+	// renderingWait bounds the wait for a running try's rendered fields. A worker
+	// imports the DAG's file between the two, and the provider's START comes later still.
+	renderingWait = 30 * time.Second
 	// staleFor is how long those of a retry may still be the last try's.
 	staleFor = 400 * time.Millisecond
 	// A cursor that is behind only has runs compared again, so it is stored at leisure.
@@ -243,7 +244,7 @@ func (p *Pipeline) checkRoom(ctx context.Context) error {
 
 // holdBack leaves the STARTs whose rendered fields are about to appear for the next poll.
 func (w *watcher) holdBack(r *reading) {
-	maps.DeleteFunc(w.rendering, func(_ tryID, seen time.Time) bool { return time.Since(seen) > time.Minute })
+	maps.DeleteFunc(w.rendering, func(_ tryID, seen time.Time) bool { return time.Since(seen) > 2*renderingWait })
 	held := map[tryID]bool{}
 	for _, pending := range r.found {
 		report := pending.Report
