@@ -24,7 +24,7 @@ func TestAPIBackfillOfEachRecordedVersion(t *testing.T) {
 }
 
 func eachRecording(t *testing.T, build func(*testing.T, string, recording.Recording) *agent) {
-	for _, version := range recording.Recorded(t) {
+	for _, version := range recording.Versions {
 		t.Run(version, func(t *testing.T) {
 			recorded := recording.Open(t, version)
 			agent := build(t, version, recorded)

@@ -43,6 +43,13 @@ var unheard = map[string]string{
 	"timed_out/first/started#1":            "START FAIL",
 }
 
+// unheardEarly are the ends that Airflow 3.0 or 3.1 tells no listener of.
+var unheardEarly = map[string]string{
+	"cleared_running/first/restarted#1": "START FAIL",
+	"killed/first/with_retry#1":         "START FAIL",
+	"marked_run/to_success/waiting#0":   "START COMPLETE",
+}
+
 // witnessed tells what the listener plugin inside Airflow saw as the agent should
 // tell it: one START for each try, and one end for each change of result.
 func witnessed(t testing.TB, path, version string) stories {
@@ -72,10 +79,10 @@ func witnessed(t testing.TB, path, version string) stories {
 			all[name] = [][]string{strings.Fields(story)}
 		}
 	}
-	for name, story := range unheard {
+	for name, story := range map[string]map[string]string{"2.1": unheard, "3.0": unheardEarly, "3.1": unheardEarly}[version[:3]] {
 		run := regexp.MustCompile(`^[^/]+/[^/#]+`).FindString(name) + "#0"
 		// A try that was marked without running has no callback of its own.
-		if strings.HasPrefix(version, "2.") && (all[name] != nil || all[run] != nil && strings.HasSuffix(name, "#0")) {
+		if all[name] != nil || all[run] != nil && strings.HasSuffix(name, "#0") {
 			all[name] = [][]string{strings.Fields(story)}
 		}
 	}

@@ -24,7 +24,7 @@ func (r *reader) jsonLine(line []byte) {
 		}
 		return
 	}
-	var logger, instance, text, stamp string
+	var logger, file, instance, text, stamp string
 	var detail gjson.Result
 	for key, value := range gjson.ParseBytes(line).ForEach {
 		switch key.Str {
@@ -32,6 +32,8 @@ func (r *reader) jsonLine(line []byte) {
 			stamp = value.Str
 		case "logger":
 			logger = value.Str
+		case "filename":
+			file = value.Str
 		case "ti_id":
 			instance = value.Str
 		case "event":
@@ -50,6 +52,10 @@ func (r *reader) jsonLine(line []byte) {
 	}
 	r.own = r.own || instance != "" || !r.window.pastEnd(at, lateFailure)
 	from, class := originOf(logger)
+	// Airflow 3.1 with a newer structlog files operators' and hooks' records under the runner's name.
+	if logger == "task" && m != nil && m.comesFrom(file) {
+		from = m.from
+	}
 	switch {
 	// A line that is still being written may end anywhere.
 	case m == nil || m.from != from || !strings.HasPrefix(text, m.prefix) || !bytes.HasSuffix(bytes.TrimSpace(line), []byte("}")):

@@ -47,6 +47,18 @@ var messages = []message{
 	{"Done. Returned value was: ", fromOperator, taskFinished, ""},
 }
 
+// sourceFiles tells a record's origin where its logger does not. What a task prints
+// comes from none of these.
+var sourceFiles = map[origin]string{
+	fromRunner:   " base.py taskinstance.py ",
+	fromOperator: " sql.py python.py redshift_data.py bigquery.py databricks_sql.py snowflake.py spanner.py ",
+	fromHook:     " sql.py postgres.py snowflake.py databricks_sql.py exasol.py mysql.py mssql.py oracle.py trino.py vertica.py ",
+}
+
+func (m *message) comesFrom(file string) bool {
+	return strings.Contains(sourceFiles[m.from], " "+file+" ")
+}
+
 // recognise returns nil for a text that starts like none of the messages.
 func recognise(text []byte) *message {
 	for i := range messages {

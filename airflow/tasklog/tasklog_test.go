@@ -79,6 +79,17 @@ func TestOnlyAirflowsOwnRecordsOfTheTryCount(t *testing.T) {
 	same(t, err, ErrMissing)
 }
 
+func TestARecordThatHasLostItsLoggerIsKnownByItsFile(t *testing.T) {
+	log := read(t,
+		record(1, "task", "Executing: SELECT 1", `,"filename":"sql.py"`),
+		record(1, "task", "Running statement: SELECT 2, parameters: None", `,"filename":"sql.py"`),
+		record(1, "task", "Running statement: SELECT 3, parameters: None", `,"filename":"my_dag.py"`),
+		record(1, "task.stdout", "Running statement: SELECT 4, parameters: None", `,"filename":"sql.py"`),
+	)
+	same(t, log.Executed, []string{"SELECT 1"})
+	same(t, sqlOf(log), []string{"SELECT 2"})
+}
+
 func TestBindParametersStayInTheLog(t *testing.T) {
 	failure := `,"error_detail":[{"exc_type":"DataError","frames":[],"exc_value":` +
 		`"bad value \"hush-1\"\nLINE 1: ...WHERE a = 'hush-\n[parameters: ('hush-x',)]"}]`

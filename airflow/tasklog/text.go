@@ -15,14 +15,6 @@ type textRecord struct {
 	body    []byte
 }
 
-// Airflow 2 logs the file of a record and not its logger. What a task prints
-// comes from logging_mixin.py, subprocess.py or process_utils.py.
-var textFiles = map[origin]string{
-	fromRunner:   " base.py taskinstance.py ",
-	fromOperator: " sql.py python.py redshift_data.py bigquery.py databricks_sql.py snowflake.py spanner.py ",
-	fromHook:     " sql.py postgres.py snowflake.py databricks_sql.py exasol.py mysql.py mssql.py oracle.py trino.py vertica.py ",
-}
-
 // textLine reads the default log_format: [time] {file:line} LEVEL - message.
 func (r *reader) textLine(line []byte) {
 	stamp, file, text, isHeader := splitHeader(line)
@@ -43,7 +35,7 @@ func (r *reader) textLine(line []byte) {
 		return
 	}
 	r.own = r.own || !r.window.pastEnd(at, lateFailure)
-	if m != nil && strings.Contains(textFiles[m.from], " "+string(file)+" ") {
+	if m != nil && m.comesFrom(string(file)) {
 		record.message, record.at, record.body = m, at, append(record.body[:0], text...)
 	}
 }

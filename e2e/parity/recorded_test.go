@@ -48,9 +48,6 @@ func backfill(t *testing.T, r recording.Recording, evidence compare.Evidence) (e
 func TestRecorded(t *testing.T) {
 	for _, version := range recording.Versions {
 		t.Run(version, func(t *testing.T) {
-			if _, err := os.Stat(recording.Path(t, version)); err != nil {
-				t.Skip(err)
-			}
 			r := recording.Open(t, version)
 			for _, evidence := range []compare.Evidence{compare.Database, compare.Logs} {
 				t.Run(compare.EvidenceNames[evidence], func(t *testing.T) {

@@ -6,7 +6,6 @@ import (
 	"archive/zip"
 	"os"
 	"path/filepath"
-	"slices"
 	"testing"
 
 	"github.com/ol-agent/ol-agent/e2e/testenv"
@@ -46,15 +45,6 @@ func Env(version string) string {
 func Path(t testing.TB, version string) string {
 	t.Helper()
 	return testenv.Root(t, "e2e", "recording", "testdata", "airflow-"+version+".zip")
-}
-
-// Recorded lists the versions that have an archive.
-func Recorded(t testing.TB) []string {
-	t.Helper()
-	return slices.DeleteFunc(slices.Clone(Versions), func(version string) bool {
-		_, err := os.Stat(Path(t, version))
-		return err != nil
-	})
 }
 
 // Open unpacks the recording of a version.

@@ -82,9 +82,12 @@ func ObservedSteps(a *testenv.AirflowServer, seen Observer) []Step {
 		{"marked_blocking", seen.markBlocking},
 		{"marked_run", seen.markRun},
 		{"cleared_finished", seen.clearFinished},
-		{"cleared_running", seen.clearRunning},
 		{"linked", link},
 		{"edited", seen.edit},
+	}
+	// Airflow 3.0 leaves a running task that is cleared restarting for ever.
+	if !strings.HasPrefix(a.Version, "3.0.") {
+		steps = append(steps, Step{"cleared_running", seen.clearRunning})
 	}
 	if a.AtLeast(3, 4) {
 		steps = append(steps, Once("loops", "success"))

@@ -205,10 +205,31 @@ func (r DAGRun) await(t testing.TB, path, want string, finalStates ...string) {
 		}
 		err := fmt.Errorf("%s is %q, not %q", strings.TrimPrefix(path, "/dags/"), answer.State, want)
 		if slices.Contains(finalStates, answer.State) {
-			t.Fatal(err)
+			t.Fatal(err, r.describe())
 		}
 		return err
 	})
+}
+
+// describe says how the run's tasks stand, with the end of each failed one's logs.
+func (r DAGRun) describe() string {
+	var answer struct {
+		Tasks []struct {
+			ID    string `json:"task_id"`
+			State string
+		} `json:"task_instances"`
+	}
+	_ = r.airflow.Try("GET", r.Path()+"/taskInstances", nil, &answer) // It only explains another failure.
+	text := fmt.Sprintln(answer.Tasks)
+	for _, task := range answer.Tasks {
+		logs, _ := filepath.Glob(filepath.Join(r.airflow.Logs, "dag_id="+r.DAGID, "run_id="+r.RunID, "task_id="+task.ID, "*.log"))
+		for _, path := range logs {
+			if log, _ := os.ReadFile(path); task.State == "failed" {
+				text += fmt.Sprintf("%s:\n%s\n", task.ID, log[max(0, len(log)-3000):])
+			}
+		}
+	}
+	return text
 }
 
 // Mark sets the run's state by hand.

@@ -13,6 +13,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"github.com/tidwall/gjson"
 	"golang.org/x/text/encoding"
@@ -28,6 +29,8 @@ type Run struct {
 	State string
 	// ends lists the types of all terminal events.
 	ends []string
+	// endedAt is the time of the last.
+	endedAt time.Time
 	// facets holds the newest of each facet, under "run.NAME" or "job.NAME".
 	facets map[string]string
 	// datasets holds the facets of each input and output.
@@ -130,7 +133,7 @@ func (r *Runs) add(event map[string]gjson.Result) error {
 		run.Started = true
 	case "COMPLETE", "FAIL", "ABORT":
 		run.State, replaces = strings.Clone(kind), true
-		run.ends = append(run.ends, run.State)
+		run.ends, run.endedAt = append(run.ends, run.State), event["eventTime"].Time()
 	}
 	addFacets(run.facets, "run.", runPart["facets"], replaces)
 	addFacets(run.facets, "job.", job["facets"], replaces)

@@ -1,6 +1,7 @@
 package compare
 
 import (
+	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
@@ -24,7 +25,7 @@ type rule struct {
 var rules = []rule{
 	{"start-and-end", Companion, false, completesTheRun},
 	{"marks", Companion, false, followsTheMark},
-	{"marks", Companion, true, markedOnAirflow2},
+	{"marks", Companion, true, markedUnheard},
 	{"marked-skipped", Companion, true, markedSkipped},
 	{"cleared-runs", Companion, false, overwrittenByClear},
 	{"edited-dags", Companion, false, editedLater},
@@ -80,9 +81,14 @@ func (r *Run) hasProblem(kinds ...string) bool {
 	})
 }
 
-func (r *Run) onAirflow2() bool {
-	return strings.HasPrefix(r.Facet("run.processing_engine", "version").Str, "2.")
+// before says whether the run's Airflow is older than a minor release.
+func (r *Run) before(major, minor int) bool {
+	version := make([]int, 2)
+	_, err := fmt.Sscanf(r.Facet("run.processing_engine", "version").Str, "%d.%d", &version[0], &version[1])
+	return err == nil && slices.Compare(version, []int{major, minor}) < 0
 }
+
+func (r *Run) onAirflow2() bool { return r.before(3, 0) }
 
 func (r *Run) isTask() bool { return r.Facet("job.jobType", "jobType").Str == "TASK" }
 
@@ -124,11 +130,25 @@ func followsTheMark(s *seen) bool {
 	if run.onAirflow2() && len(s.agentRun.ends) > 1 && s.agentRun.ends[0] == run.State {
 		return s.in("end", "run.errorMessage", "run.airflow.taskInstance.state")
 	}
+	if s.stoppedByItsRunsMark() {
+		return s.in("end", "run.errorMessage", "run.airflow.taskInstance.state")
+	}
+	if run.before(3, 2) && !run.isTask() && s.Field == "run.errorMessage.message" {
+		// The provider has no reason for a DAG run that was marked failed.
+		return s.provider == `""` && s.agent == `"task_failure"`
+	}
 	if s.Field == "end" {
 		return slices.Contains(run.ends, s.agent) || s.agent == "COMPLETE" && s.stoppedAsSkipped()
 	}
 	return (run.wasMarked() || s.stoppedAsSkipped()) && s.in("run.errorMessage", "run.airflow.taskInstance.state") ||
 		run.wasMarked() && s.in("run.parent.run.runId", "run.parent.root.run.runId")
+}
+
+// stoppedByItsRunsMark is a task that was killed once its DAG run had been marked, and that has the same result.
+func (s *seen) stoppedByItsRunsMark() bool {
+	run, parent := s.providerRun, s.providers.byID[s.providerRun.parentID()]
+	return run.before(3, 2) && run.isTask() && run.State == "FAIL" &&
+		parent != nil && parent.State == s.agentRun.State && run.endedAt.After(parent.endedAt)
 }
 
 // stoppedAsSkipped is a running task that Airflow recorded as skipped and then killed.
@@ -138,10 +158,11 @@ func (s *seen) stoppedAsSkipped() bool {
 		parent != nil && parent.Facet("run.errorMessage", "message").Str == "timed_out"
 }
 
-// markedOnAirflow2 is a task that was marked before its first try.
-func markedOnAirflow2(s *seen) bool {
+// markedUnheard is a task that was marked before its first try. Airflow 2 tells no
+// listener of that, nor do 3.0 and 3.1 if the mark was its DAG run's.
+func markedUnheard(s *seen) bool {
 	run := s.agentRun
-	return run != nil && run.onAirflow2() && run.Facet("run.airflow", "taskInstance.try_number").Raw == "0"
+	return run != nil && run.before(3, 2) && run.Facet("run.airflow", "taskInstance.try_number").Raw == "0"
 }
 
 func markedSkipped(s *seen) bool {
@@ -170,8 +191,11 @@ func fromTheScheduler(s *seen) bool {
 	if s.in("run.errorMessage") && lostWorker.MatchString(s.providerRun.Facet("run.errorMessage", "message").Str) {
 		return true
 	}
-	if !s.providerRun.Facet("run.airflow", "dagRun.triggered_by").Exists() || s.agent != "" {
+	if !s.providerRun.Facet("run.airflow", "dagRun.triggered_by").Exists() {
 		return false
+	}
+	if s.agent != "" {
+		return s.provider == "" && s.providerRun.before(3, 2) && s.in("run.airflow.taskInstance.id", "run.airflow.taskInstance.dag_bundle_name")
 	}
 	return s.in("run.airflow.taskInstance.pool", "run.airflow.taskInstance.queued_dttm", "run.airflow.dagRun.triggered_by",
 		"run.airflow.dagRun.dag_bundle_name", "run.airflow.dagRun.dag_bundle_version", "run.airflow.dagRun.dag_version_id", "run.airflow.dagRun.dag_version_number")
@@ -226,8 +250,8 @@ func queryOfUnparsedSQL(s *seen) bool {
 // translatesAsset is about an asset that the provider lists and makes no dataset of.
 func translatesAsset(s *seen) bool {
 	run := s.providerRun
-	// On Airflow 2 the provider does not resolve aliases.
-	if run.onAirflow2() && s.agentRun.Facet("run.airflow", `task.outlets_list.#(type=="asset_event_from_alias")`).Exists() {
+	// Before Airflow 3.1 the provider does not resolve aliases.
+	if run.before(3, 1) && s.agentRun.Facet("run.airflow", `task.outlets_list.#(type=="asset_event_from_alias")`).Exists() {
 		if run = s.agentRun; strings.HasPrefix(s.attribute(), "outlets") {
 			return true
 		}
@@ -241,8 +265,14 @@ func translatesAsset(s *seen) bool {
 }
 
 func addsDetail(s *seen) bool {
-	if s.providerRun.onAirflow2() && (s.provider == "" && s.Field == "run.jobDependencies" || s.provider == `""` && s.agent == `"timed_out"`) {
+	switch run := s.providerRun; {
+	case run.before(3, 2) && s.provider == `""` && s.agent == `"timed_out"`:
 		return true
+	case run.before(3, 1) && s.provider == "" && s.Field == "run.jobDependencies":
+		return true
+	case run.before(3, 1) && !run.onAirflow2() && s.in("run.airflowState", "run.airflow.taskInstance.dag_version_id", "run.airflow.taskInstance.log_url"):
+		// Airflow 3.0 leaves out the slash after a base_url that has none.
+		return s.provider == "" || strings.Replace(s.agent, "/dags/", "dags/", 1) == s.provider
 	}
 	return s.provider == "" && s.in("job.sql.dialect", "output.lifecycleStateChange", "columnLineage.transformations", "columnLineage.dataset")
 }

@@ -8,6 +8,9 @@ from airflow.providers.standard.sensors.python import PythonSensor
 from airflow.providers.standard.sensors.time_delta import WaitSensor
 from airflow.providers.standard.triggers.temporal import TimeDeltaTrigger
 
+# Airflow fails a task that is scheduled again before its executor has reported the last stint.
+PAUSE = timedelta(seconds=15)
+
 
 def third_poke() -> bool:
     pokes = int(Variable.get("pokes", 0)) + 1
@@ -17,7 +20,7 @@ def third_poke() -> bool:
 
 class DeferOnce(BaseOperator):
     def execute(self, context: Any) -> None:
-        self.defer(trigger=TimeDeltaTrigger(timedelta(seconds=2)), method_name="resume")
+        self.defer(trigger=TimeDeltaTrigger(PAUSE), method_name="resume")
 
     def resume(self, context: Any, event: object = None) -> None:
         self.log.info("resumed by %s", event)
@@ -30,7 +33,6 @@ class Wait(WaitSensor):
 
 
 with DAG("waiting", schedule=None, tags=["lifecycle"]):
-    # Airflow fails a sensor that is scheduled again before its executor has reported the last poke.
-    PythonSensor(task_id="rescheduled", python_callable=third_poke, mode="reschedule", poke_interval=10)
+    PythonSensor(task_id="rescheduled", python_callable=third_poke, mode="reschedule", poke_interval=PAUSE)
     DeferOnce(task_id="deferred")
-    Wait(task_id="ended_by_trigger", time_to_wait=timedelta(seconds=2), deferrable=True)
+    Wait(task_id="ended_by_trigger", time_to_wait=PAUSE, deferrable=True)
