@@ -266,6 +266,8 @@ func translatesAsset(s *seen) bool {
 
 func addsDetail(s *seen) bool {
 	switch run := s.providerRun; {
+	case run.isQuery() && s.provider == "" && s.in("input.schema", "output.schema"):
+		return true
 	case run.before(3, 2) && s.provider == `""` && s.agent == `"timed_out"`:
 		return true
 	case run.before(3, 1) && s.provider == "" && s.Field == "run.jobDependencies":

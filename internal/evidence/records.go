@@ -58,7 +58,12 @@ func (w *Witness) awaitRecord(s *search) {
 	switch {
 	case !s.isEnd():
 		if expected && s.records == nil && w.recordsStart(s.Report) && (sure || w.Customised || s.Report.Try.State == "running") {
-			s.await(w.Wait, 0)
+			hold := w.Wait
+			if sure {
+				// The record follows the operator's own lineage code.
+				hold += w.PythonTimeout
+			}
+			s.await(hold, 0)
 		}
 		return
 	case s.records != nil && s.Report.Event == lineage.Complete:
