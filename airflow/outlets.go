@@ -3,6 +3,7 @@ package airflow
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/ol-agent/ol-agent/lineage"
 )
@@ -10,15 +11,21 @@ import (
 // outletEvents finds the asset events that tries sent when they succeeded.
 func (r reader) outletEvents(ctx context.Context, reports []*lineage.Report) error {
 	reports = slices.DeleteFunc(slices.Clone(reports), func(report *lineage.Report) bool { return report.Event != lineage.Complete })
-	if r.has("asset_event", "source_task_instance_id") {
-		for page := range slices.Chunk(reports, listLimit) {
-			if err := r.eventsByTry(ctx, page); err != nil {
-				return err
+	byTry := r.has("asset_event", "source_task_instance_id")
+	for page := range slices.Chunk(reports, listLimit) {
+		var err error
+		if byTry {
+			err = r.eventsByTry(ctx, page)
+		}
+		for _, report := range page {
+			if err == nil {
+				err = r.aliasEvents(ctx, report)
 			}
 		}
-	}
-	for _, report := range reports {
-		if err := r.aliasEvents(ctx, report); err != nil {
+		if err == nil && !byTry && r.versioned {
+			err = r.declaredEvents(ctx, page)
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -88,5 +95,46 @@ func (r reader) aliasEvents(ctx context.Context, report *lineage.Report) error {
 			addOutletEvent(report, event, alias)
 		}
 		event, from = lineage.AssetEvent{}, origin{}
+	})
+}
+
+// declaredEvents finds the events of the assets that tries declare, for what a task added to them.
+func (r reader) declaredEvents(ctx context.Context, reports []*lineage.Report) error {
+	type source struct{ dagID, runID, taskID string }
+	bySource := map[source][]*lineage.Report{}
+	uris, runIDs := map[string]bool{}, map[string]bool{}
+	var times []time.Time
+	for _, report := range reports {
+		key := source{report.Run.DAGID, report.Run.RunID, report.Try.TaskID}
+		bySource[key] = append(bySource[key], report)
+		for _, outlet := range report.Task.Outlets {
+			if outlet.Kind == lineage.IoletAsset {
+				uris[outlet.URI], runIDs[key.runID], times = true, true, append(times, report.Time)
+			}
+		}
+	}
+	if len(uris) == 0 {
+		return nil
+	}
+	var event lineage.AssetEvent
+	var from origin
+	var key source
+	s := r.assetEventColumns(&event, &from)
+	s.add("e.source_dag_id", nullable(&key.dagID))
+	s.add("e.source_run_id", nullable(&key.runID))
+	args := []any{
+		sortedKeys(uris), slices.MinFunc(times, time.Time.Compare).Add(-clockSlack), slices.MaxFunc(times, time.Time.Compare).Add(clockSlack),
+		sortedKeys(runIDs),
+	}
+	return r.each(ctx, "asset_event", s.String()+` FROM @asset a JOIN @asset_event e ON e.asset_id = a.id
+		WHERE a.uri IN ? AND e.timestamp BETWEEN ? AND ? AND e.source_run_id IN ?
+		AND NOT EXISTS (SELECT 1 FROM @asset_alias_asset_event l WHERE l.event_id = e.id) ORDER BY e.id`, args, s.targets, func() {
+		key.taskID = from.TaskID
+		for _, report := range bySource[key] {
+			if from.SentBy(report.Try) {
+				addOutletEvent(report, event, "")
+			}
+		}
+		event, from, key = lineage.AssetEvent{}, origin{}, source{}
 	})
 }
