@@ -8,7 +8,9 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"io"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
@@ -71,13 +73,36 @@ func BenchmarkBackfill(b *testing.B) {
 	db := load.New(b, server, 50, 10)
 	db.Add(b, load.History{Runs: 1000})
 	b.Run("10000 tries", func(b *testing.B) { backfillToFile(b, db) })
-	b.Run("10000 tries with the state in PostgreSQL", func(b *testing.B) {
-		backfillToFile(b, db, "AIRFLOW__OL_AGENT__STATE="+server.NewDatabase(b))
-	})
 	tries := max(scaled(1_000_000), 20_000)
 	b.Run(fmt.Sprint(tries, " tries"), func(b *testing.B) {
 		db.Add(b, load.History{Runs: tries/10 - 1000})
 		backfillToFile(b, db)
+	})
+}
+
+// BenchmarkRoutes changes one thing at a time in a backfill of 20,000 tries.
+func BenchmarkRoutes(b *testing.B) {
+	server := startPostgres(b)
+	db := load.New(b, server, 50, 10)
+	db.Add(b, load.History{Runs: 2000})
+	b.Run("to a file", func(b *testing.B) { backfillToFile(b, db) })
+	b.Run("with 1000 policy rules", func(b *testing.B) {
+		var rules []string
+		for n := range 1000 {
+			rules = append(rules, fmt.Sprintf(`{"scope": {"dag_id": "d%d_.*", "task_id": "t[0-9]+"}, "match_mode": "regex", "controls": {"emit": false}}`, n))
+		}
+		backfillToFile(b, db, "AIRFLOW__OPENLINEAGE__EMISSION_POLICY=["+strings.Join(rules, ",")+"]")
+	})
+	b.Run("with the state in PostgreSQL", func(b *testing.B) { backfillToFile(b, db, "AIRFLOW__OL_AGENT__STATE="+server.NewDatabase(b)) })
+	b.Run("from SQLite", func(b *testing.B) { backfillToFile(b, db, "AIRFLOW__DATABASE__SQL_ALCHEMY_CONN="+db.SQLite(b)) })
+	b.Run("over HTTP", func(b *testing.B) {
+		sink := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) { _, _ = io.Copy(io.Discard, r.Body) }))
+		defer sink.Close()
+		backfill(b, db.NewAgent(b, fmt.Sprintf(`AIRFLOW__OPENLINEAGE__TRANSPORT={"type": "http", "url": %q}`, sink.URL)))
+	})
+	b.Run("to Kafka", func(b *testing.B) {
+		setting := `AIRFLOW__OPENLINEAGE__TRANSPORT={"type": "kafka", "topic": "lineage", "config": {"bootstrap.servers": %q}}`
+		backfill(b, db.NewAgent(b, fmt.Sprintf(setting, testenv.Kafka(b).Plain)))
 	})
 }
 
@@ -176,8 +201,10 @@ func BenchmarkPoll(b *testing.B) {
 func BenchmarkIdle(b *testing.B) {
 	db, receiver := load.New(b, startPostgres(b), 5000, 5), load.NewReceiver(b)
 	db.Add(b, load.History{Runs: 10_000})
-	agent := db.NewAgent(b, receiver.Transport()).Run(b)
+	settings, began := db.NewAgent(b, receiver.Transport()), time.Now()
+	agent := settings.Run(b)
 	load.AwaitLog(b, agent, "latest runs are read")
+	b.ReportMetric(time.Since(began).Seconds(), "first-read-s")
 	time.Sleep(35 * time.Second)
 	const watched = time.Minute
 	cpu := cpuOf(load.Tree(agent.Pid())...)
@@ -187,4 +214,9 @@ func BenchmarkIdle(b *testing.B) {
 	}
 	b.ReportMetric(100*float64(cpuOf(load.Tree(agent.Pid())...)-cpu)/float64(watched), "%core")
 	b.ReportMetric(peak, "MB")
+	for _, command := range []string{"why", "why d7 t3", "outbox list", "doctor"} {
+		began := time.Now()
+		testenv.Run(b, settings.Command(b, strings.Fields(command)...))
+		b.ReportMetric(time.Since(began).Seconds(), strings.ReplaceAll(command, " ", "-")+"-s")
+	}
 }
