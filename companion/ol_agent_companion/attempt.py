@@ -36,7 +36,9 @@ class Attempt:
         task = self.ti.task
         expected = settings.has_python_options() or self._controls.include_full_task_info
         expected = expected or not type(task).__module__.startswith(_AIRFLOWS_MODULES)
-        if self._controls.emit and (expected or operator_facts.has_cut_sql(task)):
+        # A task that is killed leaves no other record of these.
+        perishable = operator_facts.has_cut_sql(task) or operator_facts.has_unstored_source(task, self._controls)
+        if self._controls.emit and (expected or perishable):
             channel.store(self.ti, "start", self._describe("running"))
 
     def pause(self) -> None:
@@ -66,6 +68,8 @@ class Attempt:
         if controls.extract_operator_metadata:
             self._add(record, "fields", lambda: {"fields": operator_facts.fields(task, controls)})
             self._add(record, "inlets and outlets", lambda: {"iolets": operator_facts.iolets(task, controls)})
+        if state == "running" and operator_facts.has_unstored_source(task, controls):
+            self._add(record, "function's source", lambda: operator_facts.source(task))
         self._add(record, "Python lineage code", lambda: user_code.run(self.ti, state, controls, self._events))
         return record
 

@@ -1,6 +1,7 @@
 """What the operator object holds and Airflow's database does not."""
 
 import datetime
+import inspect
 import json
 import sys
 from typing import Any
@@ -25,6 +26,21 @@ _TASK_INFO = """column_mapping column_names database deferrable execution_date e
 def has_cut_sql(task: Any) -> bool:
     sql = getattr(task, "sql", None)
     return sql is not None and len(str(sql)) > conf.getint("core", "max_templated_field_length", fallback=4096)
+
+
+def has_unstored_source(task: Any, controls: Any) -> bool:
+    """Airflow stores only the DAG's own file, and Airflow 2 not which of its functions a task calls."""
+    if task.task_type != "PythonOperator" or not (controls.include_source_code and controls.extract_operator_metadata):
+        return False
+    code = getattr(task.python_callable, "__code__", None)
+    return code is not None and (settings.AIRFLOW_2 or code.co_filename != task.dag.fileloc)
+
+
+def source(task: Any) -> dict[str, Any]:
+    try:
+        return {"callableSource": masking.text(inspect.getsource(task.python_callable))}
+    except OSError:
+        return {}  # The function was not read from a file.
 
 
 def fields(task: Any, controls: Any) -> dict[str, Any]:

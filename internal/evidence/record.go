@@ -24,9 +24,10 @@ const (
 // record is what the companion writes: a Runtime, and a little more.
 type record struct {
 	lineage.Runtime
-	At           time.Time                  `json:"at"`
-	Fields       map[string]json.RawMessage `json:"fields"`
-	FullTaskInfo json.RawMessage            `json:"fullTaskInfo"`
+	At             time.Time                  `json:"at"`
+	Fields         map[string]json.RawMessage `json:"fields"`
+	FullTaskInfo   json.RawMessage            `json:"fullTaskInfo"`
+	CallableSource string                     `json:"callableSource"`
 	// Used becomes Runtime.Connections.
 	Used []struct {
 		lineage.Connection
@@ -85,6 +86,7 @@ func (r *record) absorb(later record) {
 		r.RunFacets = later.RunFacets
 	}
 	r.Failure, r.Iolets, r.Extracted = cmp.Or(later.Failure, r.Failure), cmp.Or(later.Iolets, r.Iolets), cmp.Or(later.Extracted, r.Extracted)
+	r.CallableSource = cmp.Or(later.CallableSource, r.CallableSource)
 	r.addConnections(later.Connections)
 	r.Hooks = lineage.HookActivity{
 		Statements: union(r.Hooks.Statements, later.Hooks.Statements),

@@ -1,6 +1,7 @@
 package evidence
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -128,6 +129,7 @@ func (w *Witness) addRecords(s *search) {
 			evidence.Fields[name] = lineage.Field{Value: value, Source: lineage.FromCompanion}
 		}
 	}
+	evidence.CallableSource = cmp.Or(merged.CallableSource, evidence.CallableSource)
 	if merged.Ended {
 		evidence.Problems = withoutLogProblems(evidence.Problems)
 	}
@@ -144,10 +146,11 @@ func (r *record) obey(report *lineage.Report) {
 		r.Hooks = lineage.HookActivity{}
 	}
 	if !controls.ExtractOperatorMetadata {
-		r.Fields, r.Connections, r.Iolets, r.Extracted = nil, nil, nil, nil
+		r.Fields, r.Connections, r.Iolets, r.Extracted, r.CallableSource = nil, nil, nil, nil, ""
 	}
 	if !controls.IncludeSourceCode {
 		delete(r.Fields, "bash_command")
+		r.CallableSource = ""
 		r.TaskInfo = withoutMembers(r.TaskInfo, func(name string) bool { return strings.HasSuffix(name, "bash_command") || name == "python_callable" })
 		if r.Extracted != nil {
 			delete(r.Extracted.JobFacets, "sourceCode")
