@@ -250,8 +250,8 @@ func queryOfUnparsedSQL(s *seen) bool {
 // translatesAsset is about an asset that the provider lists and makes no dataset of.
 func translatesAsset(s *seen) bool {
 	run := s.providerRun
-	// Before Airflow 3.1 the provider does not resolve aliases.
-	if run.before(3, 1) && s.agentRun.Facet("run.airflow", `task.outlets_list.#(type=="asset_event_from_alias")`).Exists() {
+	// Before Airflow 3.1 the provider does not see the events that a task sends.
+	if run.before(3, 1) && s.agentRun.Facet("run.airflow", `task.outlets_list.#(type%"asset_event*")`).Exists() {
 		if run = s.agentRun; strings.HasPrefix(s.attribute(), "outlets") {
 			return true
 		}
