@@ -132,11 +132,15 @@ func TestCompare(t *testing.T) {
 		"a task that skips itself completes": {{
 			run("running", 0, 1, 2, 0, ran("a", "skipped", 1, 3, 4)), "START run/0@2, START a1/0@3, COMPLETE a1/0@4",
 		}},
+		"a task that skips itself completes also before it has an end": {
+			started,
+			{run("running", 0, 1, 2, 0, touched(4, ran("a", "skipped", 1, 3, 0))), "COMPLETE a1/0@4"},
+		},
 		"a task that a time-out stops fails": {
 			started,
 			{run("failed", 0, 1, 2, 9, touched(9, ran("a", "skipped", 1, 3, 0))), "FAIL a1/0@9, FAIL run/0@9"},
 		},
-		"also where the time-out gives it an end": {{
+		"a task that a time-out stops fails also where it has an end": {{
 			run("failed", 0, 1, 2, 9, ran("a", "skipped", 1, 3, 10), ran("b", "skipped", 1, 4, 5)),
 			"START run/0@2, START a1/0@3, START b1/0@4, COMPLETE b1/0@5, FAIL a1/0@10, FAIL run/0@9",
 		}},

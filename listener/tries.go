@@ -117,14 +117,22 @@ func (try *seen) read(run *lineage.DAGRun, view View) {
 		}
 	case skipped:
 		try.begun, try.result = ran, lineage.Complete
-		if try.EndedAt.IsZero() || view.TimesOut && run.State == failed && !try.EndedAt.Before(run.EndedAt) {
-			// The DAG run timed out, and the scheduler stopped the task. From
-			// Airflow 3.4 on it gives the task an end, just after the run's.
+		if try.timedOut(run, view) {
 			try.result = lineage.Fail
 		}
 	case upstreamFailed, removed:
 		try.result = lineage.Fail
 	}
+}
+
+// timedOut tells a skipped try that the scheduler stopped when its DAG run timed out.
+func (try *seen) timedOut(run *lineage.DAGRun, view View) bool {
+	if try.EndedAt.IsZero() {
+		// On Airflow 2 a task that skips itself has no end either, for a moment.
+		return run.State == failed || try.Archived || view.TimesOut && try.StartedAt.Before(run.QueuedAt)
+	}
+	// From Airflow 3.4 on it has an end, just after the run's.
+	return view.TimesOut && run.State == failed && !try.EndedAt.Before(run.EndedAt)
 }
 
 func (try *seen) startTime() time.Time {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"os"
 	"slices"
 	"strconv"
 	"time"
@@ -39,8 +40,11 @@ func withState(cmd *cobra.Command, run func(*agent) error) error {
 		return err
 	}
 	return newAgent(cfg).use(func(a *agent) error {
-		if !state.Exists(a.stateLocation()) {
-			return fmt.Errorf("there is no state in %s; give the --state that the agent runs with", a.stateLocation())
+		if location := a.stateLocation(); !state.Exists(location) {
+			// An agent that is only being tried has just a shadow's state.
+			if a.shadow = os.DevNull; !state.Exists(a.stateLocation()) {
+				return fmt.Errorf("there is no state in %s; give the --state that the agent runs with", location)
+			}
 		}
 		if err := a.openState(cmd.Context()); err != nil {
 			return err

@@ -144,11 +144,14 @@ func followsTheMark(s *seen) bool {
 		run.wasMarked() && s.in("run.parent.run.runId", "run.parent.root.run.runId")
 }
 
-// stoppedByItsRunsMark is a task that was killed once its DAG run had been marked, and that has the same result.
+// stoppedByItsRunsMark is a task that was killed once its DAG run had been marked
+// or had timed out, and that has the same result.
 func (s *seen) stoppedByItsRunsMark() bool {
 	run, parent := s.providerRun, s.providers.byID[s.providerRun.parentID()]
-	return run.before(3, 2) && run.isTask() && run.State == "FAIL" &&
-		parent != nil && parent.State == s.agentRun.State && run.endedAt.After(parent.endedAt)
+	if parent == nil || !run.isTask() || run.State != "FAIL" || parent.State != s.agentRun.State || !run.endedAt.After(parent.endedAt) {
+		return false
+	}
+	return run.before(3, 2) || parent.Facet("run.errorMessage", "message").Str == "timed_out"
 }
 
 // stoppedAsSkipped is a running task that Airflow recorded as skipped and then killed.
