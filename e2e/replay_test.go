@@ -17,8 +17,8 @@ func TestAPIBackfillOfEachRecordedVersion(t *testing.T) {
 	eachRecording(t, func(t *testing.T, version string, recorded recording.Recording) *agent {
 		return onAPI(t, testenv.Airflow(t, testenv.AirflowOptions{
 			Env: recording.Env(version), DatabaseURL: recorded.DatabaseURL, APIOnly: true,
-			// Small pages make every list span several.
-			Settings: map[string]string{"api.maximum_page_limit": "5", "api.fallback_page_limit": "5"},
+			// Small pages make every list span several. Without its logs at hand, the server would ask the workers.
+			Settings: map[string]string{"api.maximum_page_limit": "5", "api.fallback_page_limit": "5", "logging.base_log_folder": recorded.Logs},
 		}))
 	})
 }

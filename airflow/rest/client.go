@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"regexp"
 	"strconv"
 	"strings"
 	"sync"
@@ -52,6 +53,12 @@ type client struct {
 type release string
 
 func (r release) airflow2() bool { return strings.HasPrefix(string(r), "2.") }
+
+// listsRendered says whether lists of task instances are known to have their
+// rendered fields. Those of Airflow 3.0 and 3.1 have not.
+func (r release) listsRendered() bool { return !earlyAirflow3.MatchString(string(r)) }
+
+var earlyAirflow3 = regexp.MustCompile(`^3\.[0-3]\.`)
 
 // spell gives Airflow 2's word for assets where that answers.
 func (r release) spell(text string) string {

@@ -1,10 +1,14 @@
 package rest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/url"
+	"strings"
 	"time"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/ol-agent/ol-agent/airflow"
 	"github.com/ol-agent/ol-agent/lineage"
@@ -89,11 +93,19 @@ func (s *Source) findTrigger(ctx context.Context, known release, run *lineage.DA
 	listed, err := s.instances(ctx, allInstances, query)
 	certain = true
 	for _, row := range listed.items {
-		if row.Get("rendered_fields.trigger_dag_id").Str != run.DAGID {
+		ref, try := refOf(text(row.Get("dag_id")), text(row.Get("dag_run_id"))), instanceOf(row)
+		in := &lineage.DAGRun{DAGID: ref.DAGID, RunID: ref.RunID}
+		if !known.listsRendered() && strings.Contains(try.Operator, "Trigger") {
+			whole, err := s.wholeInstance(ctx, in, &try.Try)
+			if err != nil {
+				return nil, false, err
+			}
+			try = cmp.Or(whole, try)
+		}
+		if gjson.GetBytes(try.rendered, "trigger_dag_id").Str != run.DAGID {
 			continue
 		}
-		ref, try := refOf(text(row.Get("dag_id")), text(row.Get("dag_run_id"))), instanceOf(row)
-		path, place := taskPath(&lineage.DAGRun{DAGID: ref.DAGID, RunID: ref.RunID}, &try.Try, "xcomEntries", "trigger_run_id")
+		path, place := taskPath(in, &try.Try, "xcomEntries", "trigger_run_id")
 		got, err := s.get(ctx, path, place)
 		switch {
 		case errors.Is(err, ErrAbsent):

@@ -3,6 +3,8 @@ package rest
 import (
 	"context"
 	"errors"
+	"fmt"
+	"maps"
 	"net/url"
 	"slices"
 	"time"
@@ -27,37 +29,60 @@ func (s *Source) Recall(ctx context.Context, reports []*lineage.Report) error {
 			return err
 		}
 	}
-	return inParallel(ctx, len(reports), func(ctx context.Context, i int) error {
-		if !reports[i].Controls.ExtractOperatorMetadata {
-			return nil
+	known, err := s.version(ctx)
+	if err != nil {
+		return err
+	}
+	// A try's START and its end share one request.
+	byTry := map[string][]*lineage.Report{}
+	for _, report := range reports {
+		if key := fmt.Sprint(report.Run.Key, report.Try.TryKey); report.Controls.ExtractOperatorMetadata {
+			byTry[key] = append(byTry[key], report)
 		}
-		return s.rendered(ctx, reports[i])
+	}
+	tries := slices.Collect(maps.Values(byTry))
+	return inParallel(ctx, len(tries), func(ctx context.Context, i int) error {
+		err := s.rendered(ctx, known, tries[i][0])
+		for _, report := range tries[i][1:] {
+			report.Evidence.Fields = tries[i][0].Evidence.Fields
+		}
+		return err
 	})
 }
 
-func (s *Source) rendered(ctx context.Context, report *lineage.Report) error {
+func (s *Source) rendered(ctx context.Context, known release, report *lineage.Report) (err error) {
 	try := report.Try
 	var present *instance
 	if read, ok := s.snapshots.Get(report.Run.Key); ok {
 		present = read.instances[keyOf(report.Run.Key, try)]
 	}
+	switch {
+	case present != nil && present.Number > try.Number && !airflow.OwnsRenderedFields(try, present.Number, present.State):
+		return nil
 	// The fields are stored a moment after a try starts.
-	if present == nil || present.State == "running" && (present.rendered == nil || present.Number > 1) {
-		path, query := instancePath(pathOf("dags", report.Run.DAGID, "dagRuns", report.Run.RunID), try)
-		got, err := s.get(ctx, path, query)
-		if errors.Is(err, ErrAbsent) {
-			return nil
-		}
-		if err != nil {
+	case present == nil, present.State == "running" && (present.rendered == nil || present.Number > 1),
+		present.rendered == nil && !known.listsRendered() && len(report.Task.TemplateFields) > 0:
+		if present, err = s.wholeInstance(ctx, report.Run, try); present == nil {
 			return err
 		}
-		present = instanceOf(got.Result)
 	}
 	if present.rendered != nil && airflow.OwnsRenderedFields(try, present.Number, present.State) {
 		report.Evidence.Fields = airflow.RenderedFields(present.rendered)
 		report.Evidence.MayBeStale = present.State == "running" && present.Number > 1
 	}
 	return nil
+}
+
+// wholeInstance asks for one task instance, which is nil if it is gone.
+func (s *Source) wholeInstance(ctx context.Context, run *lineage.DAGRun, try *lineage.Try) (*instance, error) {
+	path, query := instancePath(pathOf("dags", run.DAGID, "dagRuns", run.RunID), try)
+	got, err := s.get(ctx, path, query)
+	if errors.Is(err, ErrAbsent) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	return instanceOf(got.Result), nil
 }
 
 func eventOf(row gjson.Result, known release) (lineage.AssetEvent, airflow.Origin) {

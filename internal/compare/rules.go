@@ -191,7 +191,9 @@ func editedLater(s *seen) bool {
 // fromTheScheduler is about a try that was lost with its worker, which the
 // provider describes from the scheduler's objects.
 func fromTheScheduler(s *seen) bool {
-	if s.in("run.errorMessage") && lostWorker.MatchString(s.providerRun.Facet("run.errorMessage", "message").Str) {
+	// The scheduler has the task's templates, and not what they rendered to.
+	unrendered := s.in("job.sourceCode") && strings.Contains(s.provider, "{{")
+	if (s.in("run.errorMessage") || unrendered) && lostWorker.MatchString(s.providerRun.Facet("run.errorMessage", "message").Str) {
 		return true
 	}
 	if !s.providerRun.Facet("run.airflow", "dagRun.triggered_by").Exists() {
