@@ -136,7 +136,11 @@ func (a *AirflowServer) Trigger(t testing.TB, dagID, runID string, logicalDate t
 	if conf != nil {
 		body["conf"] = conf
 	}
-	a.Call(t, "POST", "/dags/"+dagID+"/dagRuns", body, nil)
+	// A server that has just started can fail one of several requests that come together.
+	if err := a.Try("POST", "/dags/"+dagID+"/dagRuns", body, nil); err != nil {
+		t.Log("trying again:", err)
+		a.Call(t, "POST", "/dags/"+dagID+"/dagRuns", body, nil)
+	}
 	return a.Run(dagID, runID)
 }
 

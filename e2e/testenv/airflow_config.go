@@ -32,6 +32,9 @@ func (a *AirflowServer) writeConfig(t testing.TB, port int) {
 	}
 	if !a.AtLeast(3, 0) {
 		maps.Copy(settings, airflow2Settings(a.URL, port))
+	} else if !a.AtLeast(3, 1) {
+		// The clean-up of Airflow 3.0 retires an asset that is only an inlet, which then fails its task.
+		settings["scheduler.parsing_cleanup_interval"] = "86400"
 	}
 	maps.Copy(settings, StackSettings(t))
 	maps.Copy(settings, a.options.Settings)
