@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/ol-agent/ol-agent/lineage"
 )
@@ -124,8 +125,13 @@ func (r reader) firstPoke(ctx context.Context, report *lineage.Report) error {
 		filter = "dag_id = ? AND task_id = ? AND run_id = ? AND map_index = ? AND try_number = ?"
 		args = []any{report.Run.DAGID, try.TaskID, report.Run.RunID, try.MapIndex, try.Number}
 	}
-	return r.each(ctx, "task_reschedule", "SELECT MIN(start_date) FROM @task_reschedule WHERE "+filter, args,
-		[]any{stamp(&report.Time)}, func() {})
+	var first time.Time
+	return r.each(ctx, "task_reschedule", "SELECT MIN(start_date) FROM @task_reschedule WHERE "+filter, args, []any{stamp(&first)}, func() {
+		// Airflow 3 stamps a poke once it is over, so the row's own start may be earlier.
+		if !first.IsZero() && first.Before(report.Time) {
+			report.Time = first
+		}
+	})
 }
 
 func sortedKeys[K cmp.Ordered, V any](set map[K]V) []K { return slices.Sorted(maps.Keys(set)) }

@@ -3,6 +3,7 @@ package e2e
 import (
 	"maps"
 	"os/exec"
+	"path"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -92,13 +93,17 @@ func TestUpgradeUnderARunningAgent(t *testing.T) {
 		DAGs: []string{filepath.Join(lifecycle, "mapped.py"), filepath.Join(lifecycle, "outcomes.py"), unfinishedDAGs(t)}, Listener: true,
 	}
 	var agents []*agent
-	want, open := stories{}, ""
+	want, open, warehouse := stories{}, "", ""
 	for day, version := range recording.Versions {
 		var airflow *testenv.AirflowServer
 		if options.Env = recording.Env(version); agents == nil {
 			airflow, agents = watch(t, options, onDatabase)
+			warehouse = path.Base(airflow.WarehouseURL)
 		} else {
 			airflow = testenv.Airflow(t, options)
+			// A backfill names datasets by the connection as it is then.
+			airflow.Call(t, "PATCH", "/connections/postgres_default?update_mask=schema",
+				map[string]any{"connection_id": "postgres_default", "conn_type": "postgres", "schema": warehouse}, nil)
 			run := airflow.Run("unfinished", open)
 			run.MarkTask(t, "wait", "success")
 			run.Await(t, "success")
