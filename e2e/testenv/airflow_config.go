@@ -75,7 +75,6 @@ func airflow2Settings(baseURL string, port int) map[string]string {
 		"api.auth_backends":                         "airflow.api.auth.backend.basic_auth",
 		"core.dag_file_processor_timeout":           "300",
 		"core.min_serialized_dag_fetch_interval":    "0",
-		"scheduler.job_heartbeat_sec":               "1",
 		"scheduler.min_file_process_interval":       "86400",
 		"scheduler.print_stats_interval":            "0",
 		"scheduler.scheduler_zombie_task_threshold": "60",
