@@ -85,8 +85,9 @@ func ObservedSteps(a *testenv.AirflowServer, seen Observer) []Step {
 		{"linked", link},
 		{"edited", seen.edit},
 	}
-	// Airflow 3.0 leaves a running task that is cleared restarting for ever.
-	if !strings.HasPrefix(a.Version, "3.0.") {
+	// Airflow 3.0 leaves a running task that is cleared restarting for ever, and on
+	// 2.11 its old process often fails the new try.
+	if a.AtLeast(3, 1) {
 		steps = append(steps, Step{"cleared_running", seen.clearRunning})
 	}
 	if a.AtLeast(3, 4) {
