@@ -29,3 +29,15 @@ func (c *cache[K, V]) get(key K, compute func() V) V {
 	}
 	return value
 }
+
+func (c *cache[K, V]) clear() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.values = nil
+}
+
+// Forget frees what is remembered of each DAG and task. The audit log still repeats nothing.
+func (p *Policy) Forget() {
+	p.resolutions.clear()
+	p.index.dags.matches.clear()
+}

@@ -214,6 +214,7 @@ func BenchmarkIdle(b *testing.B) {
 	}
 	b.ReportMetric(100*float64(cpuOf(load.Tree(agent.Pid())...)-cpu)/float64(watched), "%core")
 	b.ReportMetric(peak, "MB")
+	b.ReportMetric(memoryOf(agent.Pid(), "Pss_File"), "MB-of-the-binary")
 	for _, command := range []string{"why", "why d7 t3", "outbox list", "doctor"} {
 		began := time.Now()
 		testenv.Run(b, settings.Command(b, strings.Fields(command)...))

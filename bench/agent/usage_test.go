@@ -30,10 +30,13 @@ func cpuOf(pids ...int) (total time.Duration) {
 }
 
 // megabytesOf sums the memory of a process tree, counting shared pages once.
-func megabytesOf(pid int) (total float64) {
+func megabytesOf(pid int) float64 { return memoryOf(pid, "Pss") }
+
+// memoryOf sums one line of the kernel's account, in megabytes.
+func memoryOf(pid int, line string) (total float64) {
 	for _, pid := range load.Tree(pid) {
 		rollup, _ := os.ReadFile(fmt.Sprintf("/proc/%d/smaps_rollup", pid))
-		if _, after, found := strings.Cut(string(rollup), "\nPss:"); found {
+		if _, after, found := strings.Cut(string(rollup), "\n"+line+":"); found {
 			kilobytes, _ := strconv.ParseFloat(strings.Fields(after)[0], 64)
 			total += kilobytes / 1024
 		}

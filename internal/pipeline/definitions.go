@@ -139,6 +139,9 @@ func (d *definitions) expire(before time.Time) {
 			d.cache.Remove(ref)
 		}
 	}
+	if d.cache.Len() == 0 {
+		d.policy.Load().Forget()
+	}
 }
 
 func (d *definition) ruledBy(rules *policy.Policy) *ruling {

@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"context"
+	"runtime/debug"
 	"time"
 
 	"github.com/ol-agent/ol-agent/internal/state"
@@ -20,6 +21,7 @@ func (p *Pipeline) preview(ctx context.Context, lease *state.Lease) error {
 		return err
 	}
 	p.definitions.expire(time.Now())
+	debug.FreeOSMemory()
 	p.Log.Info().Msg("the DAGs' latest runs are read for the page; 'ol-agent backfill' sends the past")
 	return p.persist(ctx, func() error {
 		return p.Store.Write(ctx, lease, func(tx *state.Tx) error { return tx.SetMark(markPreviewed, "true") })

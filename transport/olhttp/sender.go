@@ -24,7 +24,7 @@ import (
 const (
 	defaultEndpoint = "api/v1/lineage"
 	defaultTimeout  = 5 * time.Second
-	defaultInFlight = 32
+	defaultInFlight = 64
 )
 
 // Sender posts to one URL.
