@@ -32,7 +32,9 @@ func BenchmarkBesideTheProvider(b *testing.B) {
 			written = filepath.Join(b.TempDir(), "events.jsonl")
 			settings := load.Agent{Home: a.Home, Env: []string{"AIRFLOW_HOME=" + a.Home, "AIRFLOW__OL_AGENT__LISTEN=127.0.0.1:0", toFile(written)}}
 			agent := settings.Run(b)
-			agentOwn = func() time.Duration { return cpuOf(slices.Concat(load.Tree(agent.Pid()), sessionsOf(b, a.DatabaseURL))...) }
+			agentOwn = func() time.Duration {
+				return cpuOf(slices.Concat(load.Tree(agent.Pid()), sessionsOf(b, a.DatabaseURL))...)
+			}
 		}
 		everything, own := cpuOf(load.Tree(os.Getpid())[1:]...), agentOwn()
 		run := a.Trigger(b, "many_tasks", "measured", time.Time{}, nil)
