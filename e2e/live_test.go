@@ -26,7 +26,11 @@ func TestLiveAirflowToMarquez(t *testing.T) {
 		return agent
 	})
 	playScenario(t, airflow, agents...)
-	t.Run("parity", func(t *testing.T) { parity.Check(t, airflow.ProviderEvents, agents[0].events, compare.Logs) })
+	// The provider in Airflow's API server sometimes sends nothing for any mark or clear. Those DAGs
+	// are held to the listener plugin above, and to the provider on the recordings.
+	t.Run("parity", func(t *testing.T) {
+		parity.Check(t, airflow.ProviderEvents, agents[0].events, compare.Logs, "marked_", "cleared_running")
+	})
 	t.Run("marquez", func(t *testing.T) { checkMarquez(t, marquez, readRuns(t, agents[0].events)) })
 }
 

@@ -45,10 +45,14 @@ func unintended(providerFile, agentFile string, evidence compare.Evidence, known
 }
 
 // Check fails the test on any difference that is not intended, and on any event
-// of the agent's that OpenLineage's schemas refuse.
-func Check(t *testing.T, providerFile, agentFile string, evidence compare.Evidence) {
+// of the agent's that OpenLineage's schemas refuse. It does not compare the jobs
+// whose names begin with one of except.
+func Check(t *testing.T, providerFile, agentFile string, evidence compare.Evidence, except ...string) {
 	t.Helper()
-	if differences := Unintended(providerFile, agentFile, evidence); differences != "" {
+	excepted := func(d compare.Difference) bool {
+		return slices.ContainsFunc(except, func(prefix string) bool { return strings.HasPrefix(d.Job, prefix) })
+	}
+	if differences := unintended(providerFile, agentFile, evidence, excepted); differences != "" {
 		t.Error(differences)
 	}
 	checkSchemas(t, agentFile)
