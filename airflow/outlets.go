@@ -11,25 +11,30 @@ import (
 // outletEvents finds the asset events that tries sent when they succeeded.
 func (r reader) outletEvents(ctx context.Context, reports []*lineage.Report) error {
 	reports = slices.DeleteFunc(slices.Clone(reports), func(report *lineage.Report) bool { return report.Event != lineage.Complete })
-	byTry := r.has("asset_event", "source_task_instance_id")
 	for page := range slices.Chunk(reports, listLimit) {
-		var err error
-		if byTry {
-			err = r.eventsByTry(ctx, page)
-		}
-		for _, report := range page {
-			if err == nil {
-				err = r.aliasEvents(ctx, report)
-			}
-		}
-		if err == nil && !byTry && r.versioned {
-			err = r.declaredEvents(ctx, page)
-		}
-		if err != nil {
+		if err := r.pageOfOutletEvents(ctx, page); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (r reader) pageOfOutletEvents(ctx context.Context, reports []*lineage.Report) error {
+	indexed := r.has("asset_event", "source_task_instance_id")
+	if indexed {
+		if err := r.eventsByTry(ctx, reports); err != nil {
+			return err
+		}
+	}
+	for _, report := range reports {
+		if err := r.aliasEvents(ctx, report); err != nil {
+			return err
+		}
+	}
+	if indexed || !r.versioned {
+		return nil
+	}
+	return r.declaredEvents(ctx, reports)
 }
 
 // eventsByTry finds also the outlets that a task added while it ran. Only Airflow

@@ -127,10 +127,8 @@ func followsTheMark(s *seen) bool {
 		})
 	}
 	// Airflow 2 tells no listener of a mark, so only the agent has a second end.
-	if run.onAirflow2() && len(s.agentRun.ends) > 1 && s.agentRun.ends[0] == run.State {
-		return s.in("end", "run.errorMessage", "run.airflow.taskInstance.state")
-	}
-	if s.stoppedByItsRunsMark() {
+	unheard := run.onAirflow2() && len(s.agentRun.ends) > 1 && s.agentRun.ends[0] == run.State
+	if unheard || s.stoppedByItsRunsMark() {
 		return s.in("end", "run.errorMessage", "run.airflow.taskInstance.state")
 	}
 	if run.before(3, 2) && !run.isTask() && s.Field == "run.errorMessage.message" {
